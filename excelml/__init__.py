@@ -1,0 +1,26 @@
+"""Machine-learning models as spreadsheet formulas, and Excel's Solver without Excel."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from excelml.errors import ExcelmlError as ExcelmlError
+
+__version__ = "0.1.0"
+
+# Loaded on first use: on small inputs, imports are the run time.
+_HOMES = {
+    "ExcelmlError": "errors",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'excelml' has no attribute {name!r}")
+    return getattr(import_module(f"excelml.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

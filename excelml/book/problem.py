@@ -1,0 +1,45 @@
+"""An optimisation problem, as Excel's Solver dialog states it."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+from excelml.formula.address import Area
+from excelml.formula.tree import Node
+
+
+class Goal(Enum):
+    MAX = "max"
+    MIN = "min"
+    VALUE = "value"
+
+
+class Relation(Enum):
+    AT_MOST = "<="
+    EQUAL = "="
+    AT_LEAST = ">="
+    INTEGER = "int"
+    BINARY = "bin"
+    ALL_DIFFERENT = "alldifferent"
+
+
+class Constraint(NamedTuple):
+    """`right` is a formula with one value, or one for each cell of `left`; only comparisons have it."""
+
+    left: Area
+    relation: Relation
+    right: Node | None = None
+
+
+class Problem(NamedTuple):
+    """Cells are counted area by area and row by row. Areas of `variables` may overlap."""
+
+    sheet: str
+    variables: tuple[Area, ...]
+    objective: Area | None = None
+    goal: Goal = Goal.MIN
+    target: float = 0.0
+    constraints: tuple[Constraint, ...] = ()
+    non_negative: bool = False
+    ignore_integers: bool = False

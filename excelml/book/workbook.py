@@ -1,0 +1,90 @@
+"""Sheets, names and tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from excelml.book.cells import Block, Cells
+from excelml.formula.address import Area
+from excelml.formula.tree import Node
+
+
+class DefinedName(NamedTuple):
+    """`formula` is relative to cell A1. A name with no `sheet` belongs to the whole workbook."""
+
+    name: str
+    formula: Node
+    sheet: str | None = None
+    hidden: bool = False
+
+
+class Table(NamedTuple):
+    """An Excel table. `area` includes its header and totals rows."""
+
+    name: str
+    area: Area
+    columns: tuple[str, ...]
+    header_rows: int = 1
+    totals_rows: int = 0
+
+
+class Sheet:
+    """A worksheet, whose cells are loaded when they are first needed."""
+
+    def __init__(self, name: str, load: Callable[[], Iterable[Block]] = tuple) -> None:
+        self.name = name
+        self._load = load
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self._load())
+
+
+class Book:
+    """Sheets, names and tables are looked up whatever their letter case.
+
+    An `Area` that is handed to the engine spells its sheet as `Sheet.name` does.
+    """
+
+    def __init__(self, *, date1904: bool = False, saved_by_spreadsheet: bool = False) -> None:
+        self.date1904 = date1904
+        # Only a program that calculates leaves stored values that can stand in for a formula.
+        self.saved_by_spreadsheet = saved_by_spreadsheet
+        self._sheets: dict[str, Sheet] = {}
+        self._names: dict[tuple[str, str], DefinedName] = {}
+        self._tables: dict[str, Table] = {}
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        return list(self._sheets.values())
+
+    @property
+    def names(self) -> list[DefinedName]:
+        return list(self._names.values())
+
+    @property
+    def tables(self) -> list[Table]:
+        return list(self._tables.values())
+
+    def add_sheet(self, sheet: Sheet) -> Sheet:
+        self._sheets[sheet.name.lower()] = sheet
+        return sheet
+
+    def define(self, name: DefinedName) -> None:
+        self._names[(name.sheet or "").lower(), name.name.lower()] = name
+
+    def add_table(self, table: Table) -> None:
+        self._tables[table.name.lower()] = table
+
+    def sheet(self, name: str) -> Sheet | None:
+        return self._sheets.get(name.lower())
+
+    def name(self, name: str, sheet: str | None = None) -> DefinedName | None:
+        """What a name means on this sheet: the sheet's own, or else the workbook's."""
+        key = name.lower()
+        return self._names.get(((sheet or "").lower(), key)) or self._names.get(("", key))
+
+    def table(self, name: str) -> Table | None:
+        return self._tables.get(name.lower())

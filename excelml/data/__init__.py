@@ -1,0 +1,1 @@
+"""A user's table in, checked and encoded columns out."""

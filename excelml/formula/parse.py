@@ -1,0 +1,258 @@
+"""Excel's formula grammar, as files store it: US English, with commas.
+
+    expression = operand {operator operand}             bound as in `tree.BINDING`, all left to right
+    operand    = {"-" | "+" | "@"} primary {"%" | "#"}  a sign binds tighter than "^": -2^2 is 4
+    primary    = number | text | error | reference | name | table "[" ... "]"
+               | function "(" [expression] {"," [expression]} ")"
+               | "(" expression {"," expression} ")" | "{" constants "}"
+"""
+
+from __future__ import annotations
+
+import math
+import re
+
+from excelml.errors import InputError
+from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, column_index
+from excelml.formula.tree import (
+    BINDING,
+    MISSING,
+    PERCENT_BINDING,
+    SIGN_BINDING,
+    ArrayConstant,
+    Call,
+    Chain,
+    Constant,
+    Foreign,
+    Name,
+    Node,
+    Ref,
+    TableRef,
+    Unary,
+    Word,
+)
+
+# Excel allows 8,192 characters as displayed; stored prefixes and table references can add to that.
+MAX_LENGTH = 16_384
+MAX_DEPTH = 200
+
+_WORD = r"(?:[^\W\d]|[\\\u0080-\U0010ffff])[\w.?\\\u0080-\U0010ffff]*+"
+_SHEET = r"[\w.\u0080-\U0010ffff]++"
+_COLUMN, _ROW = r"\$?[A-Za-z]{1,3}", r"\$?[0-9]{1,7}"
+_INSIDE = r"(?:[^\[\]']|'.)"
+_TOKEN = re.compile(
+    rf"""(?P<space>[ \t\r\n]*+)(?:
+        (?P<symbol><=|>=|<>|[-+*/^&=<>%(),;:{{}}@])
+      | (?P<text>"(?:[^"]|"")*+")
+      | (?P<sheet>(?:'(?:[^']|'')++'|\[\d+\](?:{_SHEET})?|\#REF(?=![$\w])
+                    |(?!{_COLUMN}{_ROW}:){_SHEET}:{_SHEET}|{_SHEET})!)?
+        (?: (?P<ref>{_COLUMN}{_ROW}(?::{_COLUMN}{_ROW})?|{_COLUMN}:{_COLUMN}|{_ROW}:{_ROW})(?![\w.(\[!?])
+          | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+          | (?P<error>\#(?i:N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!))
+          | (?P<function>{_WORD})\(
+          | (?P<table>(?:{_WORD})?\[(?:{_INSIDE}|\[{_INSIDE}*+\])*+\])
+          | (?P<name>{_WORD}) )
+      | (?P<spill>\#)
+      | (?P<end>\Z))""",
+    re.VERBOSE,
+)
+_CORNER = re.compile(r"(?:(\$?)([A-Za-z]+))?(?:(\$?)([0-9]+))?")
+_TABLE_PART = re.compile(rf"\[({_INSIDE}*)\]")
+_PREFIX = re.compile(r"(?:_xl(?:fn|ws|udf|l)\.)*", re.IGNORECASE)
+_STARTS_REFERENCE = frozenset(("ref", "name", "function", "table", "("))
+
+
+def parse(text: str, row: int = 0, column: int = 0) -> Node:
+    """The tree of a formula that stands in this cell. The leading `=` is optional."""
+    return _Parser(text.removeprefix("="), row, column).formula()
+
+
+class _Parser:
+    def __init__(self, text: str, row: int, column: int) -> None:
+        self.text, self.row, self.column = text, row, column
+        self.position = self.depth = 0
+        if len(text) > MAX_LENGTH:
+            raise self.fault(f"it is longer than {MAX_LENGTH:,} characters")
+        self.advance()
+
+    def fault(self, why: str) -> InputError:
+        shown = self.text if len(self.text) <= 60 else self.text[:57] + "..."
+        return InputError("bad-formula", f"the formula ={shown} cannot be read: {why}")
+
+    def unexpected(self) -> InputError:
+        found = self.token[0].strip()
+        return self.fault(f"{found!r} is out of place" if found else "it ends too soon")
+
+    def advance(self) -> None:
+        token = _TOKEN.match(self.text, self.position)
+        if token is None:
+            raise self.fault(f"{self.text[self.position :].strip()[:20]!r} is not understood")
+        self.token, self.position = token, token.end()
+        self.kind: str = token["symbol"] or token.lastgroup or ""
+
+    def accept(self, kind: str) -> bool:
+        if self.kind != kind:
+            return False
+        self.advance()
+        return True
+
+    def expect(self, kind: str) -> None:
+        if not self.accept(kind):
+            raise self.unexpected()
+
+    def formula(self) -> Node:
+        node = self.union()
+        self.expect("end")
+        return node
+
+    def union(self) -> Node:
+        parts = [self.expression(0)]
+        while self.accept(","):
+            parts.append(self.expression(0))
+        return Chain((",",) * (len(parts) - 1), tuple(parts)) if len(parts) > 1 else parts[0]
+
+    def operator(self) -> tuple[str, int]:
+        if self.kind in _STARTS_REFERENCE and self.token["space"]:
+            return " ", BINDING[" "]
+        if self.kind == "%":
+            return "%", PERCENT_BINDING
+        return self.kind, 0 if self.kind == "," else BINDING.get(self.kind, 0)
+
+    def descend(self) -> None:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise self.fault(f"it nests more than {MAX_DEPTH} levels deep")
+
+    def expression(self, looser: int) -> Node:
+        """Everything up to the next operator that binds no tighter than `looser`."""
+        outer_depth = self.depth
+        self.descend()
+        node = self.operand()
+        operator, binding = self.operator()
+        while binding > looser:
+            if self.accept("%"):
+                self.descend()
+                node = Unary("%", node)
+                operator, binding = self.operator()
+                continue
+            level, operators, operands = binding, [], [node]
+            while binding == level:
+                if operator != " ":
+                    self.advance()
+                operators.append(operator)
+                operands.append(self.expression(level))
+                operator, binding = self.operator()
+            node = Chain(tuple(operators), tuple(operands))
+        self.depth = outer_depth
+        return node
+
+    def operand(self) -> Node:
+        token, kind = self.token, self.kind
+        if kind in ("-", "+", "@"):
+            self.advance()
+            operand = self.expression(SIGN_BINDING)
+            if kind == "@":
+                return Call("SINGLE", (operand,), "_xlfn.")
+            return Unary("-" if kind == "-" else "+", operand)
+        if self.accept("("):
+            inner = self.union()
+            self.expect(")")
+            return Unary("()", inner)
+        if self.accept("{"):
+            return self.array()
+        if self.accept("function"):
+            return self.call(token["function"])
+        node = self.leaf()
+        return Call("ANCHORARRAY", (node,), "_xlfn.") if self.accept("spill") else node
+
+    def call(self, spelling: str) -> Node:
+        arguments: list[Node] = []
+        if not self.accept(")"):
+            while not arguments or self.accept(","):
+                arguments.append(MISSING if self.kind in (",", ")") else self.expression(0))
+            self.expect(")")
+        name = _PREFIX.sub("", spelling, count=1)
+        return Call(name.upper(), tuple(arguments), spelling.removesuffix(name))
+
+    def array(self) -> Node:
+        rows = [[self.array_item()]]
+        while not self.accept("}"):
+            if self.accept(";"):
+                rows.append([])
+            else:
+                self.expect(",")
+            rows[-1].append(self.array_item())
+        if len({len(row) for row in rows}) > 1:
+            raise self.fault("the rows of its array differ in length")
+        return ArrayConstant(tuple(map(tuple, rows)))
+
+    def array_item(self) -> Constant | Word:
+        negative = self.accept("-")
+        item = self.leaf()
+        if negative and isinstance(item, Constant) and isinstance(item.value, float):
+            return Constant(-item.value)
+        if negative or not isinstance(item, Constant | Word):
+            raise self.fault("an array in braces holds constants only")
+        return item
+
+    def leaf(self) -> Node:
+        token, kind = self.token, self.kind
+        if kind not in ("ref", "number", "text", "error", "name", "table"):
+            raise self.unexpected()
+        self.advance()
+        text, sheet = token[kind], token["sheet"]
+        if kind == "text":
+            return Constant(text[1:-1].replace('""', '"'))
+        if kind == "error" or sheet == "#REF!":
+            return Word(text.upper() if kind == "error" else "#REF!")
+        if kind == "number":
+            if sheet or not math.isfinite(float(text)):
+                raise self.fault(f"{token[0].strip()} is not a number that Excel can hold")
+            return Constant(float(text))
+        if sheet:
+            sheet = sheet[1:-2].replace("''", "'") if sheet.startswith("'") else sheet[:-1]
+            sheet = sheet.removeprefix("[0]") or None
+        if sheet and "[" in sheet:
+            return Foreign(token[0].strip(), "links to another workbook")
+        if kind == "table":
+            return _table_ref(text)
+        if kind == "ref":
+            return self.reference(text, sheet)
+        return Word(text.upper()) if not sheet and text.upper() in ("TRUE", "FALSE") else Name(text, sheet)
+
+    def reference(self, text: str, sheet: str | None) -> Node:
+        corners = [_CORNER.findall(corner)[0] for corner in text.split(":")]
+        (left_mark, left, top_mark, top), (right_mark, right, bottom_mark, bottom) = corners[0], corners[-1]
+        rows = (int(top) - 1, int(bottom) - 1) if top else (0, MAX_ROWS - 1)
+        columns = (column_index(left), column_index(right)) if left else (0, MAX_COLUMNS - 1)
+        if min(rows) < 0 or max(rows) >= MAX_ROWS or max(columns) >= MAX_COLUMNS:
+            if not text.isalnum():
+                raise self.fault(f"{text} lies outside the sheet")
+            return Name(text, sheet)
+        fixed = (
+            bool(top_mark or not top),
+            bool(left_mark or not left),
+            bool(bottom_mark or not top),
+            bool(right_mark or not left),
+        )
+        first_sheet, _, last_sheet = (sheet or "").partition(":")
+        return Ref(
+            rows[0] - (0 if fixed[0] else self.row),
+            columns[0] - (0 if fixed[1] else self.column),
+            rows[1] - (0 if fixed[2] else self.row),
+            columns[1] - (0 if fixed[3] else self.column),
+            fixed,
+            "columns" if not top else "rows" if not left else "range" if len(corners) == 2 else "cell",
+            first_sheet or None,
+            last_sheet or None,
+        )
+
+
+def _table_ref(text: str) -> TableRef:
+    table, _, inside = text[:-1].partition("[")
+    items = ["#this row"] if inside.startswith("@") else []
+    inside = inside.removeprefix("@")
+    parts = _TABLE_PART.findall(inside) if inside.lstrip().startswith("[") else [inside]
+    items += [part.lower() for part in parts if part.startswith("#")]
+    columns = [re.sub("'(.)", r"\1", part) for part in parts if part and not part.startswith("#")]
+    return TableRef(table, tuple(items), tuple(columns), text)

@@ -1,0 +1,85 @@
+"""A syntax tree as the text that a file stores, without the leading `=`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from excelml.formula.address import column_letters, quote_sheet
+from excelml.formula.tree import (
+    BINDING,
+    PERCENT_BINDING,
+    SIGN_BINDING,
+    ArrayConstant,
+    Call,
+    Chain,
+    Constant,
+    Name,
+    Node,
+    Ref,
+    Unary,
+)
+
+
+def render(node: Node, row: int = 0, column: int = 0) -> str:
+    """The formula as it reads in this cell."""
+    return "".join(p if isinstance(p, str) else render_ref(p, row, column) for p in pieces(node))
+
+
+def render_ref(ref: Ref, row: int, column: int) -> str:
+    top, left, bottom, right = ref.sides(row, column)
+    marks = ["$" if fixed else "" for fixed in ref.fixed]
+    rows = ("", "") if ref.form == "columns" else (f"{marks[0]}{top + 1}", f"{marks[2]}{bottom + 1}")
+    columns = ("", "") if ref.form == "rows" else (marks[1] + column_letters(left), marks[3] + column_letters(right))
+    text = columns[0] + rows[0] + ("" if ref.form == "cell" else f":{columns[1]}{rows[1]}")
+    if ref.sheet is None:
+        return text
+    return f"{quote_sheet(f'{ref.sheet}:{ref.last_sheet}' if ref.last_sheet else ref.sheet)}!{text}"
+
+
+def render_number(number: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(float(number)).removesuffix(".0").upper()
+
+
+def pieces(node: Node, looser: int = 0) -> Iterator[str | Ref]:
+    """The formula's fixed text, with its references left open. Brackets are added where they are needed."""
+    bracketed = _binding(node) <= looser
+    if bracketed:
+        yield "("
+    match node:
+        case Ref():
+            yield node
+        case Constant(value):
+            yield '"' + value.replace('"', '""') + '"' if isinstance(value, str) else render_number(value)
+        case Name(name, sheet):
+            yield f"{quote_sheet(sheet)}!{name}" if sheet else name
+        case ArrayConstant(rows):
+            yield "{" + ";".join(",".join(map(render, row)) for row in rows) + "}"
+        case Unary("()", operand):
+            yield from ("(", *pieces(operand), ")")
+        case Unary("%", operand):
+            yield from (*pieces(operand, PERCENT_BINDING - 1), "%")
+        case Unary(sign, operand):
+            yield from (sign, *pieces(operand, SIGN_BINDING - 1))
+        case Chain(operators, operands):
+            binding = BINDING[operators[0]]
+            yield from pieces(operands[0], binding - 1)
+            for operator, operand in zip(operators, operands[1:], strict=True):
+                yield from (operator, *pieces(operand, binding))
+        case Call(name, arguments, prefix):
+            yield f"{prefix}{name}("
+            for position, argument in enumerate(arguments):
+                yield from ("," if position else "", *pieces(argument))
+            yield ")"
+        case _:
+            yield node.text
+    if bracketed:
+        yield ")"
+
+
+def _binding(node: Node) -> int:
+    if isinstance(node, Chain):
+        return BINDING[node.operators[0]]
+    if isinstance(node, Unary) and node.operator != "()":
+        return PERCENT_BINDING if node.operator == "%" else SIGN_BINDING
+    return max(BINDING.values()) + 1

@@ -1,0 +1,1 @@
+"""The small language in which models, reports and sweeps lay out sheets."""

@@ -1,0 +1,1 @@
+"""Classify a problem, hand it to SciPy or HiGHS, and verify the answer."""

@@ -1,0 +1,1 @@
+"""Read, write and patch .xlsx files. Nothing else knows XML."""
