@@ -1,1 +1,54 @@
-"""The command line: options in, text or JSON out."""
+"""The command line: options in, text or JSON out.
+
+Each command is the `command` of the module with its name. Those modules import their job only when
+they run, so that `--help` costs no more than click.
+"""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from excelml import __version__
+
+COMMANDS = (
+    "build",
+    "solve",
+    "check",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"excelml.cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="excelml")
+def cli() -> None:
+    """Machine-learning models as spreadsheet formulas, and Excel's Solver without Excel."""
+
+
+def main() -> None:
+    # Starting BLAS threads takes longer than they save on a workbook's narrow matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Nearly all objects are modules and cells that live until the end, so searching them is wasted.
+    gc.set_threshold(500_000, 100, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        cli(prog_name="excelml")
+    finally:
+        gc.freeze()

@@ -1,0 +1,112 @@
+"""What every command shares: `--json`, `-o` and `--force`, and how results and errors are printed."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import click
+
+from excelml.errors import ExcelmlError, Notice
+
+_INTERRUPTED = 130
+
+
+class Outcome(NamedTuple):
+    """What a command returns: `fields` for programs, and `text` for people, made only if it is shown."""
+
+    fields: Mapping[str, Any]
+    text: Callable[[], str] = str
+    warnings: Sequence[Notice] = ()
+    errors: Sequence[Notice] = ()
+    exit_code: int = 0
+
+
+class Job(click.Command):
+    """Use as `@click.command("name", cls=Job, writes=True, on_failure={"workbook": None})`.
+
+    The function returns an `Outcome` or raises an `ExcelmlError`. If the job `writes`, it is passed
+    `output` and `force`. `on_failure` holds the JSON fields of a run that came to nothing.
+    """
+
+    def __init__(
+        self, *args: Any, on_failure: Mapping[str, Any], writes: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.on_failure = on_failure
+        if writes:
+            self.params += [
+                click.Option(["-o", "--output"], metavar="FILE", help="Write here, not beside the input."),
+                click.Option(
+                    ["--force"], is_flag=True, help="Replace a file that is not our untouched output."
+                ),
+            ]
+        self.params.append(click.Option(["--json"], is_flag=True, help="Print one JSON object."))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if not as_json:
+                raise
+            _finish(ctx, self._failure(Notice("usage", error.format_message()), error.exit_code), as_json)
+            raise
+
+    def invoke(self, ctx: click.Context) -> None:
+        as_json = ctx.params.pop("json")
+        try:
+            outcome = super().invoke(ctx)
+        except ExcelmlError as error:
+            outcome = self._failure(error.notice, error.exit_code)
+        except click.UsageError as error:
+            outcome = self._failure(Notice("usage", error.format_message()), error.exit_code)
+        except MemoryError:
+            outcome = self._failure(Notice("out-of-memory", "this job needs more memory than is free"), 2)
+        except KeyboardInterrupt:
+            outcome = self._failure(Notice("interrupted", "interrupted; nothing was written"), _INTERRUPTED)
+        except Exception as error:
+            # A fault of ours keeps its traceback, but a program that reads the output still gets its object.
+            if as_json:
+                _print_json(self._failure(Notice("internal", f"a fault in excelml: {error!r}"), 1))
+            raise
+        _finish(ctx, outcome, as_json)
+
+    def _failure(self, error: Notice, exit_code: int) -> Outcome:
+        return Outcome(self.on_failure, errors=[error], exit_code=exit_code)
+
+
+def _finish(ctx: click.Context, outcome: Outcome, as_json: bool) -> None:
+    if as_json:
+        _print_json(outcome)
+    else:
+        if text := outcome.text():
+            click.echo(text)
+        for kind, notices in (("warning", outcome.warnings), ("error", outcome.errors)):
+            for notice in notices:
+                click.echo(f"{kind}: {notice.message}", err=True)
+    ctx.exit(outcome.exit_code)
+
+
+def _print_json(outcome: Outcome) -> None:
+    import json
+
+    whole = {**outcome.fields, "warnings": outcome.warnings, "errors": outcome.errors}
+    click.echo(json.dumps(_plain(whole), default=str))
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's own types. JSON has no infinity or NaN."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return _plain(value.tolist()) if hasattr(value, "tolist") else value
