@@ -1,0 +1,76 @@
+"""A typed column: what every kind of table becomes."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from excelml.book.values import BLANK, Floats, Indices, Mask, box_all
+
+Level: TypeAlias = str | float | bool
+
+
+class Kind(Enum):
+    NUMBER = "number"
+    DATE = "date"
+    CATEGORY = "category"
+
+
+class Column(NamedTuple):
+    """`values` holds numbers, Excel's serial numbers for dates, or positions in `levels`.
+
+    It is not finite where a value is missing. Levels are sorted and differ by more than letter case and
+    spaces; they are all text, all numbers or all booleans. `number_format` is Excel's code for showing
+    dates and percentages, and is otherwise empty.
+    """
+
+    name: str
+    kind: Kind
+    values: Floats
+    levels: tuple[Level, ...] = ()
+    number_format: str = ""
+
+    @property
+    def missing(self) -> Mask:
+        return ~np.isfinite(self.values)
+
+    @property
+    def cells(self) -> Floats:
+        """The boxed values to put on a sheet: numbers or levels, and blank where missing."""
+        if self.kind is Kind.CATEGORY:
+            return np.append(box_all(self.levels), BLANK)[self.codes]
+        return np.where(self.missing, BLANK, self.values)
+
+    @property
+    def codes(self) -> Indices:
+        """A category's positions in `levels`, and -1 where missing."""
+        return np.where(self.missing, -1, self.values).astype(np.intp)
+
+    def take(self, rows: Indices | Mask) -> Column:
+        """These rows, and only the levels that they hold."""
+        taken = self._replace(values=self.values[rows])
+        if self.kind is not Kind.CATEGORY:
+            return taken
+        codes = taken.codes
+        held = np.flatnonzero(np.bincount(codes + 1)[1:])
+        positions = np.full(len(self.levels) + 1, np.nan)
+        positions[held] = np.arange(len(held))
+        return self._replace(values=positions[codes], levels=tuple(self.levels[n] for n in held.tolist()))
+
+    def as_category(self) -> Column:
+        """Each distinct number as a level."""
+        if self.kind is Kind.CATEGORY:
+            return self
+        known = ~self.missing
+        values = np.full(len(known), np.nan)
+        levels, values[known] = np.unique(self.values[known] + 0.0, return_inverse=True)
+        return self._replace(kind=Kind.CATEGORY, values=values, levels=tuple(levels.tolist()))
+
+
+def level_text(level: Level) -> str:
+    """A level as a sheet shows it: `1` and `TRUE`, not `1.0` and `True`."""
+    if isinstance(level, bool):
+        return str(level).upper()
+    return level if isinstance(level, str) else repr(level).removesuffix(".0")

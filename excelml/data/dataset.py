@@ -1,0 +1,156 @@
+"""What a model is given: cleaned columns, the rows to train on, and all that was assumed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from excelml.book.values import Floats, Indices, Mask
+from excelml.data.column import Column, Kind, Level
+from excelml.data.splits import Split, assign_folds
+from excelml.errors import Notice
+
+FillRule: TypeAlias = Literal["mean", "median", "mode", "indicator"]
+
+
+class Choices(NamedTuple):
+    """The user's options, under the names that the command gives them (`features` is `-x`).
+
+    `supervised` is false when no model needs a target; `target` then only colours the charts.
+    """
+
+    target: str | None = None
+    features: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    positive: Level | None = None
+    classes: bool = False
+    categorical: Sequence[str] = ()
+    fill: FillRule | None = None
+    min_count: int = 1
+    test_size: float | None = None
+    seed: int = 0
+    stratify: bool = False
+    supervised: bool = True
+
+
+class Fill(NamedTuple):
+    """What stands in for a missing value: the `statistic` of the training rows, which came to `value`.
+
+    With `indicator`, the model also gets a 0/1 column that marks the missing rows. A category's `value`
+    is then its baseline, so that the mark is the row's only indicator.
+    """
+
+    statistic: Literal["mean", "median", "mode", "baseline"]
+    value: Level
+    indicator: bool = False
+
+
+class Feature(NamedTuple):
+    """An input, not yet encoded. Its column has missing values only if `fill` is set.
+
+    A category's levels fall into four groups: the `baseline`; the `indicators`, with a 0/1 column each;
+    the `pooled`, which share one 0/1 column; and the `unseen`, which count as the baseline because no
+    training row holds them.
+    """
+
+    column: Column
+    baseline: Level | None = None
+    indicators: tuple[Level, ...] = ()
+    pooled: tuple[Level, ...] = ()
+    unseen: tuple[Level, ...] = ()
+    fill: Fill | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def is_category(self) -> bool:
+        return self.column.kind is Kind.CATEGORY
+
+
+class Target(NamedTuple):
+    """What is predicted. Classes are the levels of a category, even when they are numbers such as 0 and 1.
+
+    `positive` is set for two classes, and when the user sets one class against the rest.
+    """
+
+    column: Column
+    positive: Level | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def classes(self) -> tuple[Level, ...]:
+        """In sorted order; empty for a quantity."""
+        return self.column.levels
+
+    @property
+    def y(self) -> Floats:
+        """The quantity; or 1 for the positive class and 0 for the rest; or else the class's position."""
+        if self.positive is None:
+            return self.column.values
+        is_positive: Mask = self.column.values == self.classes.index(self.positive)
+        return is_positive.astype(np.float64)
+
+
+class Dropped(NamedTuple):
+    """Rows left out for a missing value: each one's line in the source, and why.
+
+    The means are of the target's `y`, or None where it has none. `missing` counts the missing values
+    of every column in use, before any row was left out or filled.
+    """
+
+    lines: list[int]
+    reasons: list[str]
+    kept_mean: float | None
+    dropped_mean: float | None
+    missing: dict[str, int]
+
+
+class Dataset(NamedTuple):
+    """Every column has one entry for each of `lines`, the source's line or row numbers, in its order.
+
+    `labels` are shown beside the data and never fitted: identifiers, and re-codings of the target.
+    Without a supervised model there is no `target`, and `colour` may hold a column for the charts.
+    `order` names all these columns from left to right as the source had them. `notes` are the
+    assumptions, as sentences to print; `warnings` are those that lose or alter data.
+    """
+
+    source: str
+    lines: Indices
+    features: tuple[Feature, ...]
+    target: Target | None
+    colour: Column | None
+    labels: tuple[Column, ...]
+    order: tuple[str, ...]
+    split: Split
+    dropped: Dropped
+    notes: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.lines)
+
+    @property
+    def is_training(self) -> Mask:
+        training = np.ones(self.size, dtype=np.bool_)
+        training[self.split.test] = False
+        return training
+
+    def folds(self, count: int, *, seed: int | None, stratify: bool) -> Indices:
+        """Each row's cross-validation fold from 0, and -1 for test rows. No `seed`, no shuffle.
+
+        `stratify` applies only to a target of classes.
+        """
+        train = self.split.train
+        target = self.target
+        classes = target.y[train].astype(np.intp) if stratify and target and target.classes else None
+        folds = np.full(self.size, -1, dtype=np.intp)
+        folds[train] = assign_folds(len(train), count, seed, classes)
+        return folds
