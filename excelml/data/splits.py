@@ -57,7 +57,8 @@ def assign_folds(rows: int, count: int, seed: int | None = None, classes: Indice
     members = sorted(_members(classes), key=lambda group: int(group[0]))
     if count > (largest := max(map(len, members))):
         raise InputError(
-            "bad-cv", f"--cv {count} is more than the {largest} training rows of the largest class. Use fewer."
+            "bad-cv",
+            f"--cv {count} is more than the {largest} training rows of the largest class. Use fewer.",
         )
     earlier = 0
     for group in members:

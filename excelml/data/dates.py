@@ -1,0 +1,186 @@
+"""Dates and times in their usual spellings, as Excel's serial numbers."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book.values import Floats
+from excelml.data.spelling import narrow
+
+EPOCH = datetime(1899, 12, 30)
+_DAY = timedelta(days=1)
+_SECONDS = 86400
+# Excel counts a 29 February 1900, so it would show an earlier serial number as another day, or not at all.
+_MARCH_1900 = 61
+_MONTH_NAMES = (
+    "january januar janvier janv enero ene",
+    "february februar février févr febrero",
+    "march märz mär mrz mars marzo",
+    "april avril avr abril abr",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet juil julio",
+    "august août agosto ago",
+    "september sept septembre septiembre",
+    "october oktober okt octobre octubre",
+    "november novembre noviembre",
+    "december dezember dez décembre déc diciembre dic",
+)
+_MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES, 1) for name in (names[:3], *names.split())}
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "r": 2018, "h": 1988, "s": 1925}
+
+
+class Moment(NamedTuple):
+    """A date as read in each order; None where it cannot be. A plain spelling gives the same in all."""
+
+    day_first: float | None
+    month_first: float | None
+    year_first: float | None
+
+
+def serial(moment: datetime) -> float:
+    """A moment with a time zone is taken in UTC."""
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return (moment - EPOCH) / _DAY
+
+
+def date_format(serials: Floats) -> str:
+    """The number format that shows these serial numbers in full."""
+    known = serials[np.isfinite(serials)]
+    if ((known >= 0) & (known < _MARCH_1900)).all():
+        return "[h]:mm:ss"
+    if known.min() < _MARCH_1900:
+        return "0"
+    return "yyyy-mm-dd hh:mm:ss" if (known % 1).any() else "yyyy-mm-dd"
+
+
+def compact_dates(numbers: Floats) -> Floats | None:
+    """Serial numbers, if every number spells a date as 20240131 does."""
+    known = np.isfinite(numbers)
+    if not known.any() or not 19000301 <= numbers[known.argmax()] <= 21001231:
+        return None
+    distinct, positions = np.unique(numbers[known], return_inverse=True)
+    if distinct[0] < 19000301 or distinct[-1] > 21001231 or (distinct % 1).any():
+        return None
+    days = []
+    for number in map(int, distinct):
+        if (day := _day(number // 10000, number // 100 % 100, number % 100)) is None:
+            return None
+        days.append(day)
+    serials = numbers.copy()
+    serials[known] = np.array(days)[positions]
+    return serials
+
+
+def read_moment(text: str) -> Moment | None:
+    text = narrow(text)
+    if len(text) > 60 or not any(map(str.isdigit, text)):
+        return None
+    if text[4:5] == "-" == text[7:8]:
+        try:
+            return _plain(serial(datetime.fromisoformat(text)))
+        except (ValueError, OverflowError):
+            pass
+    weekday, clock, _, _ = _patterns()
+    text = weekday.sub("", text.lower()).strip()
+    found = clock.search(text)
+    if found is None:
+        return _read_date(text)
+    time, date = _read_time(found), text[: found.start()].removesuffix(" at").rstrip(" ,t")
+    days = _read_date(date) if date else _plain(0.0)
+    if time is None or days is None:
+        return None
+    return Moment(*(None if day is None else (day * _SECONDS + time) / _SECONDS for day in days))
+
+
+def _read_time(found: re.Match[str]) -> float | None:
+    """Seconds after midnight."""
+    hour, minute, second, half, zone_sign, zone_hour, zone_minute = found.groups("")
+    hours, seconds = int(hour), float(second.replace(",", ".") or 0)
+    if int(minute) > 59 or seconds >= 61 or (half and hours > 12):
+        return None
+    if half:
+        hours = hours % 12 + 12 * (half == "p")
+    offset = (int(zone_hour or 0) * 60 + int(zone_minute or 0)) * (-1 if zone_sign == "-" else 1)
+    return (hours * 60 + int(minute) - offset) * 60 + seconds
+
+
+def _read_date(text: str) -> Moment | None:
+    _, _, in_digits, japanese = _patterns()
+    if found := japanese.fullmatch(text):
+        era, year, month, day = found.groups("")
+        first = _ERAS[era] + int(year.replace("元", "1")) if era else _year(year.replace("元", "1"))
+        return _plain(_day(first, int(month), int(day or 1))) if era or "年" in text else None
+    if found := in_digits.fullmatch(text):
+        first_part, mark, second_part, third_part = found.groups("")
+        return _read_digits(first_part, second_part, third_part, mark)
+    return _read_named_month(text)
+
+
+def _read_digits(first: str, second: str, third: str, mark: str) -> Moment | None:
+    if len(first) == 4 and len(second) <= 2 and len(third) <= 2:
+        return _plain(_day(int(first), int(second), int(third or 1))) if third or mark != "." else None
+    if not third:
+        return _plain(_day(int(second), int(first), 1)) if len(second) == 4 and mark != "." else None
+    if len(third) not in (2, 4):
+        return None
+    day_first = _day(_year(third), int(second), int(first))
+    month_first = _day(_year(third), int(first), int(second))
+    if mark == "." and day_first is not None:
+        return _plain(day_first)
+    year_first = _day(_year(first), int(second), int(third)) if len(first) == 2 else None
+    moment = Moment(day_first, month_first, year_first)
+    return moment if any(moment) else None
+
+
+def _read_named_month(text: str) -> Moment | None:
+    parts = [
+        part for part in re.findall(r"\d+|[^\W\d]+", text) if part not in ("st", "nd", "rd", "th", "of", "de")
+    ]
+    words = [part for part in parts if not part.isdecimal()]
+    numbers = [part for part in parts if part.isdecimal()]
+    if len(words) != 1 or words[0] not in _MONTHS:
+        return None
+    if len(numbers) == 1 and len(numbers[0]) == 4:
+        numbers.append("1")
+    if len(numbers) != 2:
+        return None
+    year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
+    return _plain(_day(_year(year), _MONTHS[words[0]], int(day))) if len(year) in (2, 4) else None
+
+
+def _year(digits: str) -> int:
+    """Two digits mean 1930 to 2029, as they do in Excel."""
+    return int(digits) if len(digits) > 2 else 1930 + (int(digits) - 30) % 100
+
+
+def _day(year: int, month: int, day: int) -> float | None:
+    try:
+        return serial(datetime(year, month, day)) if 1500 <= year <= 2500 or year == 9999 else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _plain(day: float | None) -> Moment | None:
+    return None if day is None else Moment(day, day, day)
+
+
+@cache
+def _patterns() -> tuple[re.Pattern[str], ...]:
+    return (
+        re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |\([月火水木金土日]\)|[月火水木金土日]曜日"),
+        re.compile(
+            r"(?<![\d:])(\d{1,3})[:時](\d\d?)分?(?::?(\d\d(?:[.,]\d+)?)秒?)? ?(?:([ap])\.?m\.?)?"
+            r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?$"
+        ),
+        re.compile(r"(\d{1,4})([-/.]) ?(\d{1,4})(?:\2 ?(\d{1,4}))?"),
+        re.compile(
+            r"(令和|平成|昭和|[rhs](?=\d+\.\d+\.\d)|(?=\d+年))(\d{1,4}|元)[年.] ?(\d\d?)[月.] ?(?:(\d\d?)日?)?"
+        ),
+    )

@@ -1,0 +1,270 @@
+"""CSV, TSV and their kin."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from typing import TextIO
+
+import numpy as np
+
+from excelml.book.values import Floats, Indices
+from excelml.data.header import HEAD_ROWS, describe_header, find_header, is_value
+from excelml.data.spelling import fold, means_no_number, read_numeral
+from excelml.data.table import Codes, RawColumn, Table, check_size, no_codes, quoted
+from excelml.data.trim import no_rows, trim
+from excelml.errors import InputError
+
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas", " ": "spaces"}
+_NO_SEPARATOR = "\x1f"
+_CELLS_AT_ONCE = 20_000
+_LINES_JUDGED = 30
+
+
+def read_delimited(name: str, text: str) -> Table:
+    lines = text.count("\n") or text.count("\r")
+    content = text.encode()
+    separator, skipped = _find_separator(content)
+    rows, starts = _head(name, content, separator, skipped)
+    if not rows:
+        raise no_rows(name)
+    header = find_header(rows, starts)
+    sample = rows[header.start :]
+    if not sample:
+        raise no_rows(name)
+    names = [] if header.row is None else rows[header.row]
+    width = Counter(map(len, sample)).most_common(1)[0][0]
+    if names and width == len(names) + 1 and _has_row_names(content, starts[header.start], sample):
+        names = ["", *names]
+    width = len(names) or width
+    if '"' not in text:
+        check_size(name, lines - starts[header.start] - text.count("\n\n") - text.count("\n\r"), width)
+
+    readers = [_ColumnReader([row[n] for row in sample if n < len(row)]) for n in range(width)]
+    first = starts[header.start]
+    last = lines + 1 - text.count("\n", len(text.rstrip()))
+    # NumPy does not see a quote that follows a space.
+    is_regular = (
+        ' "' not in text and separator != " " and _read_regular(content, separator, first, last, readers)
+    )
+    row_lines = (
+        np.arange(first, last + 1) if is_regular else _read_any(name, content, separator, first, readers)
+    )
+    columns = tuple(reader.column(names[n] if names else "", n + 1) for n, reader in enumerate(readers))
+    notes = describe_header(header, starts, "line")
+    return trim(Table(name, columns, row_lines, tuple(notes), separator=separator))
+
+
+class _ColumnReader:
+    """Reads plain numbers at once where a sample leaves no doubt about them, and keeps the rest as text."""
+
+    def __init__(self, sample: Sequence[str]) -> None:
+        self.mark = _plain_mark(sample)
+        self.restart()
+
+    def restart(self) -> None:
+        self.texts: defaultdict[str, int] = defaultdict(count().__next__)
+        self.numbers: list[Floats] = []
+        self.codes: list[Codes] = []
+
+    def add(self, cells: Sequence[str]) -> None:
+        if self.mark is None:
+            self.add_codes(np.fromiter(map(self.texts.__getitem__, cells), np.int32, len(cells)))
+            return
+        if (numbers := self._plain_numbers(cells)) is not None:
+            self.add_numbers(numbers)
+            return
+        is_plain = re.compile(rf" *-?\d+{f'(?:[{self.mark}][0-9]+)?' if self.mark else ''} *").fullmatch
+        codes = [-1 if is_plain(cell) else self.texts[cell] for cell in cells]
+        plain = [
+            cell.replace(",", ".") if code < 0 else "nan" for cell, code in zip(cells, codes, strict=True)
+        ]
+        self.numbers.append(np.array(plain, dtype=np.float64))
+        self.codes.append(np.array(codes, dtype=np.int32))
+
+    def _plain_numbers(self, cells: Sequence[str]) -> Floats | None:
+        joined = "\0".join(cells)
+        if "_" in joined or (self.mark != "." and "." in joined):  # float() would take 2024_01
+            return None
+        if self.mark == ",":
+            cells = joined.replace(",", ".").split("\0")
+        try:
+            return np.array([cell or "nan" for cell in cells] if "" in cells else cells, dtype=np.float64)
+        except ValueError:
+            return None
+
+    def add_numbers(self, numbers: Floats) -> None:
+        self.numbers.append(numbers)
+        self.codes.append(no_codes(len(numbers)))
+
+    def add_codes(self, codes: Codes) -> None:
+        self.numbers.append(np.broadcast_to(np.nan, len(codes)))
+        self.codes.append(codes)
+
+    def column(self, name: str, place: int) -> RawColumn:
+        numbers = np.concatenate(self.numbers) if len(self.numbers) > 1 else self.numbers[0]
+        codes = np.concatenate(self.codes) if self.texts else no_codes(len(numbers))
+        column = RawColumn(name, place, numbers, codes, list(self.texts), self.mark or "")
+        self.restart()
+        return column
+
+
+def _plain_mark(sample: Sequence[str]) -> str | None:
+    """The decimal mark of a column of bare numbers, or "" for whole ones. None if there is any doubt."""
+    cells = [cell.strip() for cell in sample]
+    cells = [cell for cell in cells if cell[-1:].isdigit() or not means_no_number(fold(cell))]
+    if all(cell.removeprefix("-").isdecimal() for cell in cells):
+        # Padded and very long numbers are codes, whose text must survive.
+        is_code = any(len(cell) > 15 or (cell[0] == "0" and len(cell) > 1) for cell in cells)
+        return None if is_code or not cells else ""
+    if "".join(cells).strip("0123456789+-eE.,"):
+        return None
+    for cell in cells:
+        if (numeral := read_numeral(cell)) is None:
+            return None
+        if numeral.comma is None or numeral.point is None:
+            return "." if numeral.comma is None else ","
+    return None
+
+
+def _stream(content: bytes, first_line: int = 1) -> TextIO:
+    stream = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
+    for _ in range(first_line - 1):
+        stream.readline()
+    return stream
+
+
+def _find_separator(content: bytes) -> tuple[str, int]:
+    """The separator that cuts the most even rows and the most numbers, and how many lines declared it."""
+    lines = list(islice((line for line in _stream(content) if line.strip()), _LINES_JUDGED))
+    first = _stream(content).readline().strip('\r\n"')
+    if first.lower().startswith("sep=") and len(first) == 5 and first[4] in _SEPARATORS:
+        return first[4], 1
+    # Line by line, so that an odd quote spoils one line only.
+    lines = [line[:100_000] for line in lines]
+    scores: dict[str, float] = {}
+    for separator in _SEPARATORS:
+        if (separator == " " and scores) or 2 * sum(separator in line for line in lines) < len(lines):
+            continue
+        rows = [
+            next(csv.reader([line.strip(" \r\n")], delimiter=separator, skipinitialspace=True))
+            for line in lines
+        ]
+        width, even = Counter(map(len, rows)).most_common(1)[0]
+        cells = [cell for row in rows[-5:] for cell in row[:20] if cell.strip()]
+        values = sum(map(is_value, cells)) / max(len(cells), 1)
+        is_one_column = len(rows[0]) == 1 and all(map(is_value, lines[1:]))
+        if width > 1 and not is_one_column and (separator != " " or (values and 2 * even > len(rows))):
+            scores[separator] = even / len(rows) + values
+    if scores:
+        return max(scores, key=scores.__getitem__), 0
+    # The header may be the only full row.
+    return next(
+        (mark for mark in "\t;," if lines and mark in lines[0] and not is_value(lines[0])), _NO_SEPARATOR
+    ), 0
+
+
+def _records(
+    name: str, content: bytes, separator: str, first_line: int, at_once: int
+) -> Iterator[tuple[list[list[str]], Indices]]:
+    """Rows in batches, with the line on which each starts."""
+    reader = csv.reader(_stream(content, first_line), delimiter=separator, skipinitialspace=True, strict=True)
+    line = first_line
+    while True:
+        rows: list[list[str]] = []
+        try:
+            rows.extend(islice(reader, at_once))
+        except csv.Error as error:
+            raise InputError(
+                "bad-csv",
+                f"{name}, line {line + sum(map(_height, rows))}: a double quote is out of place or never "
+                f"closed ({error}). Put the whole value in quotes, and write each quote inside it twice.",
+            ) from None
+        if not rows:
+            return
+        if first_line + reader.line_num == line + len(rows):
+            yield rows, np.arange(line, line + len(rows))
+        else:
+            yield rows, np.cumsum([line, *map(_height, rows[:-1])])
+        line = first_line + reader.line_num
+
+
+def _height(row: list[str]) -> int:
+    joined = ",".join(row)
+    return 1 + joined.count("\n") + joined.count("\r") - joined.count("\r\n")
+
+
+def _head(name: str, content: bytes, separator: str, skipped: int) -> tuple[list[list[str]], list[int]]:
+    """The first rows that are not empty, and their lines."""
+    batches = _records(name, content, separator, skipped + 1, HEAD_ROWS)
+    numbered = (pair for rows, lines in batches for pair in zip(rows, lines.tolist(), strict=True))
+    head = list(islice(((row, line) for row, line in numbered if "".join(row).strip()), HEAD_ROWS))
+    check_size(name, 1, max((len(row) for row, _ in head), default=0))
+    return [row for row, _ in head], [line for _, line in head]
+
+
+def _has_row_names(content: bytes, first_line: int, sample: Sequence[Sequence[str]]) -> bool:
+    """R writes a quoted name before each row, and nothing for it in the header."""
+    is_quoted = _stream(content, first_line).readline().startswith('"')
+    return is_quoted and len({row[0] for row in sample}) == len(sample) and all(row[-1] for row in sample)
+
+
+def _read_regular(
+    content: bytes, separator: str, first: int, last: int, readers: list[_ColumnReader]
+) -> bool:
+    """Read with NumPy's faster splitter, if each line is one full row whose numbers are as sampled."""
+    if any(reader.mark == "," for reader in readers):
+        return False
+    types = [(f"f{n}", {None: "i4", "": "i8", ".": "f8"}[reader.mark]) for n, reader in enumerate(readers)]
+    as_codes = {n: reader.texts.__getitem__ for n, reader in enumerate(readers) if reader.mark is None}
+    try:
+        rows = np.loadtxt(
+            _stream(content, first), types, None, separator, as_codes, ndmin=1, quotechar='"', encoding=None
+        )
+    except ValueError:
+        rows = None
+    if rows is None or len(rows) != last - first + 1:
+        for reader in readers:
+            reader.restart()
+        return False
+    for (field, _), reader in zip(types, readers, strict=True):
+        if reader.mark is None:
+            reader.add_codes(rows[field].astype(np.int32))
+        else:
+            reader.add_numbers(rows[field].astype(np.float64))
+    return True
+
+
+def _read_any(name: str, content: bytes, separator: str, first: int, readers: list[_ColumnReader]) -> Indices:
+    width, total = len(readers), 0
+    all_lines = []
+    for rows, lines in _records(name, content, separator, first, max(_CELLS_AT_ONCE // width, 100)):
+        if set(map(len, rows)) != {width}:
+            lines = lines[np.array(list(map(bool, rows)))]
+            rows = [row for row in rows if row]
+            for position, row in enumerate(rows):
+                if len(row) != width:
+                    rows[position] = _fitted(row, width, separator, f"{name}, line {lines[position]}")
+        total += len(rows)
+        check_size(name, total, width)
+        all_lines.append(lines)
+        for reader, cells in zip(readers, zip(*rows, strict=True), strict=False):
+            reader.add(cells)
+    return np.concatenate(all_lines)
+
+
+def _fitted(row: list[str], width: int, separator: str, where: str) -> list[str]:
+    if extra := "".join(row[width:]).strip():
+        if row[0].startswith("#") or not "".join(row[1:width]).strip():
+            return [separator.join(row), *[""] * (width - 1)]
+        raise InputError(
+            "ragged-row",
+            f"{where} has {len(row)} values, but the table has {width} columns; {quoted(extra)} is left "
+            f"over. Put values that hold {_SEPARATORS.get(separator, 'the separator')} in double quotes, "
+            "or add the missing name to the header.",
+        )
+    return (row + [""] * width)[:width]

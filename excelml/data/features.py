@@ -1,0 +1,76 @@
+"""What a feature learns from the training rows: its baseline, its pooled levels and its fill value."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.values import Indices
+from excelml.data.column import Column, Kind, Level, level_text
+from excelml.data.dataset import Feature, Fill, FillRule
+from excelml.data.screen import level_counts
+from excelml.data.table import listed, quoted
+
+
+def learn_feature(
+    column: Column, train: Indices, fill: FillRule | None = None, min_count: int = 1
+) -> Feature:
+    """The baseline is the first level in sorted order that is not pooled. Ties for the mode go to the first."""
+    is_marked = fill == "indicator" and bool(column.missing[train].any())
+    if column.kind is not Kind.CATEGORY:
+        return Feature(column, fill=_number_fill(column, train, fill, is_marked) if fill else None)
+
+    counts = level_counts(column, train)
+    common = counts >= min(max(min_count, 1), counts.max())
+    has_pool = bool(counts[~common].any())
+    kept = [level for level, is_common in zip(column.levels, common.tolist(), strict=True) if is_common]
+    rare = tuple(
+        level for level, is_common in zip(column.levels, common.tolist(), strict=True) if not is_common
+    )
+    filling = Fill("baseline", kept[0], True) if is_marked else Fill("mode", column.levels[counts.argmax()])
+    return Feature(
+        column,
+        baseline=kept[0],
+        indicators=tuple(kept[1:]),
+        pooled=rare if has_pool else (),
+        unseen=() if has_pool else rare,
+        fill=filling if fill else None,
+    )
+
+
+def _number_fill(column: Column, train: Indices, rule: FillRule, is_marked: bool) -> Fill:
+    known = column.values[train]
+    known = known[np.isfinite(known)]
+    if rule == "median":
+        return Fill("median", float(np.median(known)))
+    if rule == "mode":
+        values, counts = np.unique(known, return_counts=True)
+        return Fill("mode", float(values[counts.argmax()]))
+    return Fill("mean", float(known.mean()), is_marked)
+
+
+def describe_feature(feature: Feature) -> list[str]:
+    name, notes = f"'{feature.name}'", []
+    if feature.baseline is not None:
+        notes.append(
+            f"Column {name} is a category of {len(feature.column.levels)} levels, "
+            f"with {quoted(level_text(feature.baseline))} as the baseline."
+        )
+    elif feature.column.kind is Kind.DATE:
+        notes.append(f"Column {name} holds dates or times, and is used as a number of days.")
+    if feature.pooled:
+        notes.append(f"In {name}, the rare levels {listed_levels(feature.pooled)} are pooled into one.")
+    if feature.unseen:
+        notes.append(
+            f"In {name}, no training row holds {listed_levels(feature.unseen)}: counted as the baseline."
+        )
+    if feature.fill and (count := np.count_nonzero(feature.column.missing)):
+        statistic, value, is_marked = feature.fill
+        shown = f"{value:.6g}" if isinstance(value, float) else quoted(level_text(value))
+        filled = [] if statistic == "baseline" else [f"filled with the training rows' {statistic}, {shown}"]
+        marked = ["marked in a column of their own"] if is_marked else []
+        notes.append(f"In {name}, missing values ({count:,}) are {', and '.join(filled + marked)}.")
+    return notes
+
+
+def listed_levels(levels: tuple[Level, ...]) -> str:
+    return listed([level_text(level) for level in levels])

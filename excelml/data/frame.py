@@ -1,0 +1,61 @@
+"""A pandas DataFrame as a table. Its index is not a column."""
+
+from __future__ import annotations
+
+import hashlib
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from excelml.data.dates import EPOCH
+from excelml.data.table import RawColumn, Table, check_size, no_codes
+from excelml.data.trim import trim
+from excelml.errors import InputError
+
+_NAME = "the DataFrame"
+
+
+def read_frame(frame: object) -> Table:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            "bad-table", f"A table must be a path or a pandas DataFrame, not {type(frame).__name__}."
+        )
+    check_size(_NAME, *frame.shape)
+    columns = tuple(_column(_name(label), n + 1, frame.iloc[:, n]) for n, label in enumerate(frame.columns))
+    digest = hashlib.sha256()
+    for column in columns:
+        digest.update(ascii([column.name, *column.texts]).encode())
+        digest.update(column.numbers.tobytes() + column.codes.tobytes())
+    return trim(Table(_NAME, columns, np.arange(len(frame)), digest=digest.hexdigest(), has_addresses=False))
+
+
+def _name(label: object) -> str:
+    if isinstance(label, tuple):
+        return " ".join(map(_name, label))
+    return "" if label is None or label != label else str(label)
+
+
+def _column(name: str, place: int, series: pd.Series[Any]) -> RawColumn:
+    kind, rows = series.dtype.kind, len(series)
+    if kind in "iuf":
+        return RawColumn(name, place, series.to_numpy(np.float64, na_value=np.nan, copy=True), no_codes(rows))
+    if kind in "Mm":
+        if kind == "M":
+            series = pd.to_datetime(series, utc=True).dt.tz_localize(None).dt.as_unit("us") - EPOCH
+        days = (series / pd.Timedelta(days=1).as_unit("us")).to_numpy(np.float64, na_value=np.nan)
+        return RawColumn(name, place, days, no_codes(rows), holds_dates=kind == "M")
+
+    numbers, codes = np.full(rows, np.nan), np.full(rows, -1, dtype=np.int32)
+    texts: dict[str, int] = {}
+    for row, (value, is_missing) in enumerate(zip(series.tolist(), series.isna().tolist(), strict=True)):
+        if isinstance(value, str):
+            codes[row] = texts.setdefault(value, len(texts))
+        elif is_missing:
+            continue
+        elif isinstance(value, Real) and not isinstance(value, bool):
+            numbers[row] = float(value)
+        else:
+            codes[row] = texts.setdefault(str(value), len(texts))
+    return RawColumn(name, place, numbers, codes, list(texts))

@@ -1,0 +1,81 @@
+"""Tables that are already cells: a range of a sheet, or rows of Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time
+
+import numpy as np
+
+from excelml.book.values import BLANK, Floats, Value, bits, box, is_blank, unbox
+from excelml.data.column import level_text
+from excelml.data.header import HEAD_ROWS, Header, describe_header, find_header
+from excelml.data.table import RawColumn, Table, check_size, no_codes
+from excelml.data.trim import no_rows, trim
+
+
+def table_from_rows(rows: Sequence[Sequence[Value | int | date | time]], name: str = "the table") -> Table:
+    """Rows of Python values, header included. They may differ in length."""
+    cells = np.full((len(rows), max(map(len, rows), default=0)), BLANK)
+    for position, row in enumerate(rows):
+        values = (value.isoformat() if isinstance(value, date | datetime | time) else value for value in row)
+        cells[position, : len(row)] = [box(value) for value in values]
+    return table_from_cells(cells, name)
+
+
+def table_from_cells(
+    cells: Floats,
+    name: str,
+    *,
+    top: int = 1,
+    left: int = 1,
+    header_first: bool = False,
+    is_date: Callable[[int, int], bool] | None = None,
+) -> Table:
+    """Boxed values whose first cell is at row `top` and column `left` of a sheet.
+
+    The header is looked for, unless `header_first` says that it is the first row. `is_date` tells whether
+    the number in a row and column of the sheet is shown as a date.
+    """
+    filled = np.flatnonzero(~is_blank(cells).all(axis=1))
+    rows, lines = [], []
+    for position in filled.tolist():
+        if "".join(row := [_text(unbox(cell)) for cell in cells[position].tolist()]).strip():
+            rows.append(row)
+            lines.append(position + top)
+            if len(rows) == HEAD_ROWS:
+                break
+    if not rows:
+        raise no_rows(name)
+    header = Header(0, 1) if header_first else find_header(rows, lines)
+    if header.start >= len(rows):
+        raise no_rows(name)
+    body = filled[filled >= lines[header.start] - top]
+    check_size(name, len(body), cells.shape[1])
+    columns = []
+    for n in range(cells.shape[1]):
+        column = _column("" if header.row is None else rows[header.row][n], left + n, cells[body, n])
+        numbered = body[~np.isnan(column.numbers)]
+        if is_date and len(numbered):
+            votes = [is_date(row + top, left + n) for row in numbered[:: len(numbered) // 9 + 1].tolist()]
+            column = column._replace(holds_dates=2 * sum(votes) > len(votes))
+        columns.append(column)
+    return trim(Table(name, tuple(columns), body + top, tuple(describe_header(header, lines, "row"))))
+
+
+def _text(value: Value) -> str:
+    if value is None:
+        return ""
+    return level_text(value) if isinstance(value, str | float | bool) else str(value)
+
+
+def _column(name: str, place: int, cells: Floats) -> RawColumn:
+    is_other = np.isnan(cells)
+    if not is_other.any():
+        return RawColumn(name, place, cells, no_codes(len(cells)))
+    distinct, first_rows, positions = np.unique(bits(cells[is_other]), return_index=True, return_inverse=True)
+    order = np.argsort(first_rows)
+    codes = np.full(len(cells), -1, dtype=np.int32)
+    codes[is_other] = np.argsort(order)[positions]
+    texts = [_text(unbox(boxed)) for boxed in distinct[order].view(np.float64).tolist()]
+    return RawColumn(name, place, np.where(is_other, np.nan, cells), codes, texts)

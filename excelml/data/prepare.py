@@ -1,0 +1,222 @@
+"""From a table and the user's choices to a dataset."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+import numpy as np
+
+from excelml.book.values import Indices, Mask
+from excelml.data import screen
+from excelml.data.column import Column, Kind, Level, level_text
+from excelml.data.dataset import Choices, Dataset, Dropped, FillRule, Target
+from excelml.data.features import describe_feature, learn_feature, listed_levels
+from excelml.data.match import find_level
+from excelml.data.roles import assign_roles, left_out
+from excelml.data.splits import Split, split_rows
+from excelml.data.table import Table, listed, quoted
+from excelml.errors import InputError, Notice
+
+_ROWS_NAMED = 5
+
+
+def prepare(table: Table, choices: Choices | None = None) -> Dataset:
+    """Choose and type the columns, leave out incomplete rows, and split the rest."""
+    choices = choices or Choices()
+    _check(choices)
+    notes: list[str] = list(table.notes)
+    warnings: list[Notice] = []
+    outcome, inputs, labels = assign_roles(table, choices, notes, warnings)
+    # A useless column must not cost the rows in which it is missing.
+    inputs = _distinct(inputs, slice(None), choices, warnings)
+    whole_target = _target(table, outcome, choices.positive) if outcome and choices.supervised else None
+
+    needed = [*([] if choices.fill else inputs), *([whole_target.column] if whole_target else [])]
+    kept = np.ones(len(table.lines), dtype=np.bool_)
+    for column in needed:
+        kept &= ~column.missing
+    dropped = _dropped(kept, table, needed, whole_target, [*inputs, *([outcome] if outcome else [])])
+    if np.count_nonzero(kept) < 2:
+        raise _too_few_rows(table, dropped)
+    if dropped.lines:
+        warnings.append(_describe_dropped(table, dropped, whole_target))
+        inputs, labels = [column.take(kept) for column in inputs], [column.take(kept) for column in labels]
+        outcome = outcome and outcome.take(kept)
+
+    target = _target(table, outcome, choices.positive) if outcome and choices.supervised else None
+    split = _split(int(np.count_nonzero(kept)), outcome, choices, notes)
+    if target:
+        _check_training_classes(target, split)
+        notes.append(_describe_target(target))
+    if dropped.lines or len(split.test):
+        inputs = _distinct(inputs, split.train, choices, warnings)
+    features = tuple(learn_feature(column, split.train, choices.fill, choices.min_count) for column in inputs)
+    if not features:
+        raise _no_features(table, [*notes, *(warning.message for warning in warnings)])
+    notes += [note for feature in features for note in describe_feature(feature)]
+    used = {column.name for column in (*inputs, *labels, *([outcome] if outcome else []))}
+    return Dataset(
+        source=table.name,
+        lines=table.lines[kept],
+        features=features,
+        target=target,
+        colour=None if target else outcome,
+        labels=tuple(labels),
+        order=tuple(name for name in table.names if name in used),
+        split=split,
+        dropped=dropped,
+        notes=tuple(notes),
+        warnings=tuple(warnings),
+    )
+
+
+def _check(choices: Choices) -> None:
+    if choices.fill not in (None, *get_args(FillRule)):
+        raise InputError(
+            "bad-option", f"--fill must be mean, median, mode or indicator, not '{choices.fill}'."
+        )
+    if choices.min_count < 1:
+        raise InputError("bad-option", f"--min-count must be at least 1, not {choices.min_count}.")
+    if choices.stratify and choices.test_size is None:
+        raise InputError("bad-option", "--stratify chooses test rows, so it needs --test-size.")
+
+
+def _distinct(
+    columns: list[Column], rows: Indices | slice, choices: Choices, warnings: list[Notice]
+) -> list[Column]:
+    """Those that vary over these rows and copy no earlier column."""
+    where = "" if isinstance(rows, slice) else " in the rows that are fitted"
+    seen: dict[tuple[bool, bytes], str] = {}
+    kept = []
+    for column in columns:
+        part = column._replace(values=column.values[rows])
+        # A category of ticks and blanks does vary, once its blanks are marked.
+        is_ticked = choices.fill == "indicator" and bool(column.levels) and 0 < part.missing.mean() < 1
+        if screen.is_constant(part.values) and not is_ticked:
+            warnings.append(left_out(column.name, "constant-column", f"it is constant{where}"))
+        elif (first := seen.setdefault(screen.fingerprint(part), column.name)) != column.name:
+            warnings.append(left_out(column.name, "duplicate-column", f"it duplicates '{first}'{where}"))
+        else:
+            kept.append(column)
+    return kept
+
+
+def _target(table: Table, column: Column, positive: Level | None) -> Target:
+    if screen.is_constant(column.values):
+        value = column.levels[0] if column.levels else float(np.nanmax(column.values))
+        raise InputError(
+            "one-class",
+            f"The target '{column.name}' has only one class or value, {quoted(level_text(value))}, in the "
+            f"usable rows of {table.name}, so there is nothing to predict. Add rows, or name another with -t.",
+        )
+    if positive is None:
+        return Target(column, column.levels[-1] if len(column.levels) == 2 else None)
+    position = find_level(column.levels, positive)
+    if position is None:
+        raise InputError(
+            "unknown-class",
+            f"--positive '{positive}' is not a class of '{column.name}', which has {listed_levels(column.levels)}.",
+        )
+    return Target(column, column.levels[position])
+
+
+def _describe_target(target: Target) -> str:
+    name, count = f"'{target.name}'", len(target.classes)
+    if target.positive is not None:
+        rest = "" if count == 2 else " against all the rest"
+        return f"{name} has {count} classes; the positive one is {quoted(level_text(target.positive))}{rest}."
+    if count:
+        return f"{name} has {count} classes: {listed_levels(target.classes)}."
+    values = target.column.values
+    has_few = not (values % 1).any() and np.ptp(values) < 10
+    return f"{name} is taken as a quantity." + " Give --classes if its numbers are labels." * bool(has_few)
+
+
+def _dropped(
+    kept: Mask, table: Table, needed: list[Column], target: Target | None, used: list[Column]
+) -> Dropped:
+    rows = np.flatnonzero(~kept)
+    faults: list[list[str]] = [[] for _ in rows]
+    for column in needed:
+        values, missing, infinite = (
+            column.values[rows],
+            f"'{column.name}' is missing",
+            f"'{column.name}' is infinite",
+        )
+        for position in np.flatnonzero(~np.isfinite(values)).tolist():
+            faults[position].append(missing if np.isnan(values[position]) else infinite)
+
+    def mean(among: Mask) -> float | None:
+        if target is None or (target.classes and target.positive is None):
+            return None
+        known = target.y[among & ~target.column.missing]
+        return float(known.mean()) if len(known) else None
+
+    counts = {column.name: int(np.count_nonzero(column.missing)) for column in used}
+    return Dropped(table.lines[rows].tolist(), list(map(", ".join, faults)), mean(kept), mean(~kept), counts)
+
+
+def _describe_dropped(table: Table, dropped: Dropped, target: Target | None) -> Notice:
+    count = len(dropped.lines)
+    first = zip(dropped.lines[:_ROWS_NAMED], dropped.reasons, strict=False)
+    named = "; ".join(f"{table.line_word} {line} ({reason})" for line, reason in first)
+    more = f"; and {count - _ROWS_NAMED:,} more" if count > _ROWS_NAMED else ""
+    message = f"Left out {count:,} of {len(table.lines):,} rows for missing values: {named}{more}."
+    if target and dropped.dropped_mean is not None:
+        what = "mean" if target.positive is None else f"share of {quoted(level_text(target.positive))}"
+        message += (
+            f" The {what} in '{target.name}' is {dropped.kept_mean:.4g} in the rows kept and "
+            f"{dropped.dropped_mean:.4g} in those left out. --fill keeps rows whose target is known."
+        )
+    return Notice("dropped-rows", message)
+
+
+def _too_few_rows(table: Table, dropped: Dropped) -> InputError:
+    gaps = [name for name, count in sorted(dropped.missing.items(), key=lambda item: -item[1]) if count]
+    advice = f"Values are missing in {listed(gaps)}: use --fill or --drop." if gaps else "Add more."
+    return InputError("too-few-rows", f"{table.name} has fewer than 2 complete rows. {advice}")
+
+
+def _no_features(table: Table, said: list[str]) -> InputError:
+    reasons = [note for note in said if note.startswith("Column '")][:_ROWS_NAMED]
+    advice = "Name one with -x." if len(table.columns) > 1 else "It has only one column: check its separator."
+    return InputError(
+        "no-features", " ".join([f"{table.name} has no column to use as a feature.", *reasons, advice])
+    )
+
+
+def _split(rows: int, outcome: Column | None, choices: Choices, notes: list[str]) -> Split:
+    classes = None
+    if choices.stratify:
+        if outcome is None or outcome.kind is not Kind.CATEGORY:
+            raise InputError(
+                "bad-option", "--stratify needs a target of classes. Leave it out, or give --classes."
+            )
+        if (counts := screen.level_counts(outcome)).min() < 2:
+            rare = quoted(level_text(outcome.levels[counts.argmin()]))
+            raise InputError(
+                "rare-class",
+                f"--stratify needs 2 rows of each class, but '{outcome.name}' is {rare} in only one.",
+            )
+        classes = outcome.codes
+    split = split_rows(rows, choices.test_size, choices.seed, classes)
+    if len(split.test):
+        how = f"seed {choices.seed}" + ", stratified" * choices.stratify
+        notes.append(f"{len(split.train):,} rows train the model and {len(split.test):,} test it ({how}).")
+    return split
+
+
+def _check_training_classes(target: Target, split: Split) -> None:
+    if not len(split.test):
+        return
+    absent = screen.is_constant(target.y[split.train])
+    if absent or (
+        target.classes
+        and target.positive is None
+        and not screen.level_counts(target.column, split.train).all()
+    ):
+        raise InputError(
+            "one-class",
+            f"The training rows lack a class or value of '{target.name}'. Give --stratify, a smaller "
+            "--test-size or another --seed.",
+        )

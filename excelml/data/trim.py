@@ -1,0 +1,182 @@
+"""Cutting a table down to its data: no empty rows or columns, repeated headers, totals or footnotes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from excelml.book.values import Mask
+from excelml.data.header import column_names, is_value
+from excelml.data.spelling import fold, means_no_number, read_numeral
+from excelml.data.table import RawColumn, Table, listed
+from excelml.errors import InputError
+
+_TOTALS = {"total", "totals", "grand total", "subtotal", "sub total", "sum", "summe", "gesamt", "totaal"}
+_TOTALS |= {"合計", "総計", "小計", "計"}
+_STATISTICS = {"average", "avg", "mean", "median", "min", "max", "count", "std", "mittelwert", "平均"}
+_LAST_ROWS = 12
+
+
+def trim(table: Table) -> Table:
+    """The columns come in named with their header's text, which may be blank or repeated."""
+    notes = list(table.notes)
+    columns = _data_columns(table, notes)
+    if not columns:
+        raise no_rows(table.name)
+    counts = np.zeros(len(table.lines), dtype=np.int32)
+    for column in columns:
+        counts += column.filled
+    kept = counts > 0
+
+    def leave_out(rows: Mask, what: str) -> None:
+        if lines := table.lines[rows & kept].tolist():
+            notes.append(f"Left out {table.line_word}{'s' * (len(lines) > 1)} {listed(lines)}: {what}.")
+            kept[rows] = False
+
+    leave_out(_repeated_headers(columns), "the header again")
+    leave_out(_footnotes(columns, kept, counts == 1), "a note below the table")
+    leave_out(_last_totals(columns, kept), "totals, not data")
+    leave_out(_subtotals(columns, kept), "subtotals, not data")
+    if not kept.any():
+        raise no_rows(table.name)
+    if not kept.all():
+        columns = [column.take(kept) for column in columns]
+    names = column_names([column.name for column in columns], [column.place for column in columns], notes)
+    named = (
+        column._replace(name=name, is_named=bool(column.name.strip()))
+        for column, name in zip(columns, names, strict=True)
+    )
+    return table._replace(columns=tuple(named), lines=table.lines[kept], notes=tuple(notes))
+
+
+def no_rows(name: str) -> InputError:
+    return InputError("empty-table", f"{name} has no rows of data. It needs a header, and rows below it.")
+
+
+def _data_columns(table: Table, notes: list[str]) -> list[RawColumn]:
+    """Those with a name, and those without that are mostly filled."""
+    counts = [int(np.count_nonzero(column.filled)) for column in table.columns]
+    most, has_header = max(counts, default=0), any(column.name.strip() for column in table.columns)
+    columns = []
+    for column, count in zip(table.columns, counts, strict=True):
+        if column.name.strip() or count > (most / 2 if has_header else 0):
+            columns.append(column)
+        elif count:
+            where = table.locate(column, int(column.filled.argmax()))
+            notes.append(f"Left out a column with no name and few entries, the first at {where}.")
+    return columns
+
+
+def _repeated_headers(columns: list[RawColumn]) -> Mask:
+    named = [column for column in columns if column.name.strip()]
+    repeats = np.full(len(columns[0].codes), bool(named))
+    for column in named:
+        name = column.name.strip()
+        repeats &= column.where([text.strip("\ufeff ") == name for text in column.texts])
+        if not repeats.any():
+            break
+    return repeats
+
+
+def _is_word(text: str) -> bool:
+    return not is_value(text) and not means_no_number(fold(text))
+
+
+def _footnotes(columns: list[RawColumn], kept: Mask, has_one_entry: Mask) -> Mask:
+    """Last rows that hold only a remark in the first column."""
+    found = np.zeros_like(kept)
+    rows = np.flatnonzero(kept)
+    for row in rows[: -_LAST_ROWS - 1 : -1].tolist():
+        text = columns[0].text(row)
+        is_remark = " " in text or ":" in text or text.startswith(("*", "※", "#", "注", "出典", "出所"))
+        is_set_apart = row > 0 and not kept[row - 1]
+        if not (len(columns) > 1 and has_one_entry[row] and _is_word(text) and (is_remark or is_set_apart)):
+            break
+        found[row] = True
+    return found
+
+
+def _number(column: RawColumn, row: int) -> list[float]:
+    """What this cell's number may be."""
+    if column.codes[row] < 0:
+        return [float(column.numbers[row])]
+    numeral = read_numeral(column.text(row))
+    return [value for value in numeral[:2] if value is not None] if numeral else []
+
+
+def _label(text: str) -> str:
+    return fold(text).rstrip(":. ").replace("-", " ")
+
+
+def _last_totals(columns: list[RawColumn], kept: Mask) -> Mask:
+    """Last rows that are labelled as totals, or that hold the sum of every column."""
+    found = np.zeros_like(kept)
+    rows = np.flatnonzero(kept)
+    for end in range(len(rows) - 1, max(len(rows) - _LAST_ROWS, 1), -1):
+        row = int(rows[end])
+        first = next(column for column in columns if column.text(row))
+        label = _label(first.text(row))
+        is_alone = first.codes[row] >= 0 and np.count_nonzero(first.codes == first.codes[row]) == 1
+        # `Average` may be a grade, so it marks a summary only where it has replaced a value.
+        is_labelled = (is_alone and label in _TOTALS) or (
+            is_alone
+            and (label in _STATISTICS or label.partition(" ")[0] in _TOTALS)
+            and is_value(first.text(int(rows[0])))
+        )
+        if not is_labelled:
+            above = kept & (np.arange(len(kept)) < row)
+            divisor = end if label in _STATISTICS else 1
+            sums = [_adds_up(column, above, row, divisor) for column in columns]
+            is_marked = label in _STATISTICS or any(
+                _label(column.text(row)) in _TOTALS or not column.text(row) for column in columns
+            )
+            if False in sums or sums.count(True) < (1 if is_marked else 2) or end < (2 if is_marked else 5):
+                break
+        found[row] = True
+    return found
+
+
+def _adds_up(column: RawColumn, above: Mask, row: int, divisor: int = 1) -> bool | None:
+    """Whether this cell is the sum of those above; None where that says nothing."""
+    if not (claimed := [value for value in _number(column, row) if math.isfinite(value)]):
+        return None
+    values = np.where(np.isfinite(column.numbers), column.numbers, 0.0)[above]
+    totals = [float(values.sum())] * 2
+    codes = column.codes[above]
+    used = np.bincount(codes[codes >= 0])
+    for code in np.flatnonzero(used).tolist():
+        if numeral := read_numeral(column.texts[code]):
+            totals[0] += (numeral.point or 0.0) * used[code]
+            totals[1] += (numeral.comma or 0.0) * used[code]
+    tolerance = 1e-6 if divisor == 1 else 1e-3
+    if not any(
+        math.isclose(total / divisor, value, rel_tol=tolerance) for total in totals for value in claimed
+    ):
+        return False
+    # A sum of one entry is only a repeat.
+    return True if np.count_nonzero(values) + used.sum() > 1 and any(claimed) else None
+
+
+def _subtotals(columns: list[RawColumn], kept: Mask) -> Mask:
+    """Rows labelled as totals that sum the rows since the last such row."""
+    labelled = np.zeros_like(kept)
+    for column in columns[:3]:
+        labelled |= column.where([_names_a_total(text) for text in column.texts])
+    found = np.zeros_like(kept)
+    start = 0
+    for row in np.flatnonzero(labelled & kept).tolist():
+        group = slice(start, row + 1)
+        above = np.append(kept[start:row], False)
+        parts = (c._replace(numbers=c.numbers[group], codes=c.codes[group]) for c in columns)
+        found[row] = any(_adds_up(part, above, row - start) for part in parts)
+        start = row + 1
+    # A single row can add up by chance; a label that mostly does is no accident.
+    if 2 * np.count_nonzero(found) > np.count_nonzero(labelled & kept):
+        return labelled
+    return np.zeros_like(kept)
+
+
+def _names_a_total(text: str) -> bool:
+    text = text.lower().strip(": ")
+    return text in _TOTALS or text.endswith((" total", " subtotal", "小計", "合計", " 集計"))
