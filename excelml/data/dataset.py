@@ -19,6 +19,7 @@ class Choices(NamedTuple):
     """The user's options, under the names that the command gives them (`features` is `-x`).
 
     `supervised` is false when no model needs a target; `target` then only colours the charts.
+    `keep_duplicates` is for models such as ridge, which are defined on copied columns and changed by them.
     """
 
     target: str | None = None
@@ -33,6 +34,7 @@ class Choices(NamedTuple):
     seed: int = 0
     stratify: bool = False
     supervised: bool = True
+    keep_duplicates: bool = False
 
 
 class Fill(NamedTuple):

@@ -14,7 +14,7 @@ import numpy as np
 
 from excelml.book.values import Floats, Indices
 from excelml.data.header import HEAD_ROWS, describe_header, find_header, is_value
-from excelml.data.spelling import fold, means_no_number, read_numeral
+from excelml.data.spelling import fold, is_code, means_no_number, read_numeral
 from excelml.data.table import Codes, RawColumn, Table, check_size, no_codes, quoted
 from excelml.data.trim import no_rows, trim
 from excelml.errors import InputError
@@ -54,7 +54,7 @@ def read_delimited(name: str, text: str) -> Table:
     row_lines = (
         np.arange(first, last + 1) if is_regular else _read_any(name, content, separator, first, readers)
     )
-    columns = tuple(reader.column(names[n] if names else "", n + 1) for n, reader in enumerate(readers))
+    columns = tuple(reader.column(names[n] if names else "", n) for n, reader in enumerate(readers))
     notes = describe_header(header, starts, "line")
     return trim(Table(name, columns, row_lines, tuple(notes), separator=separator))
 
@@ -118,9 +118,7 @@ def _plain_mark(sample: Sequence[str]) -> str | None:
     cells = [cell.strip() for cell in sample]
     cells = [cell for cell in cells if cell[-1:].isdigit() or not means_no_number(fold(cell))]
     if all(cell.removeprefix("-").isdecimal() for cell in cells):
-        # Padded and very long numbers are codes, whose text must survive.
-        is_code = any(len(cell) > 15 or (cell[0] == "0" and len(cell) > 1) for cell in cells)
-        return None if is_code or not cells else ""
+        return None if not cells or any(map(is_code, cells)) else ""
     if "".join(cells).strip("0123456789+-eE.,"):
         return None
     for cell in cells:

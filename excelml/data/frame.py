@@ -23,7 +23,7 @@ def read_frame(frame: object) -> Table:
             "bad-table", f"A table must be a path or a pandas DataFrame, not {type(frame).__name__}."
         )
     check_size(_NAME, *frame.shape)
-    columns = tuple(_column(_name(label), n + 1, frame.iloc[:, n]) for n, label in enumerate(frame.columns))
+    columns = tuple(_column(_name(label), n, frame.iloc[:, n]) for n, label in enumerate(frame.columns))
     digest = hashlib.sha256()
     for column in columns:
         digest.update(ascii([column.name, *column.texts]).encode())

@@ -27,12 +27,12 @@ def table_from_cells(
     cells: Floats,
     name: str,
     *,
-    top: int = 1,
-    left: int = 1,
+    top: int = 0,
+    left: int = 0,
     header_first: bool = False,
     is_date: Callable[[int, int], bool] | None = None,
 ) -> Table:
-    """Boxed values whose first cell is at row `top` and column `left` of a sheet.
+    """Boxed values whose first cell is at row `top` and column `left` of a sheet, counted from 0.
 
     The header is looked for, unless `header_first` says that it is the first row. `is_date` tells whether
     the number in a row and column of the sheet is shown as a date.
@@ -42,7 +42,7 @@ def table_from_cells(
     for position in filled.tolist():
         if "".join(row := [_text(unbox(cell)) for cell in cells[position].tolist()]).strip():
             rows.append(row)
-            lines.append(position + top)
+            lines.append(position + top + 1)
             if len(rows) == HEAD_ROWS:
                 break
     if not rows:
@@ -50,7 +50,7 @@ def table_from_cells(
     header = Header(0, 1) if header_first else find_header(rows, lines)
     if header.start >= len(rows):
         raise no_rows(name)
-    body = filled[filled >= lines[header.start] - top]
+    body = filled[filled >= lines[header.start] - top - 1]
     check_size(name, len(body), cells.shape[1])
     columns = []
     for n in range(cells.shape[1]):
@@ -60,7 +60,7 @@ def table_from_cells(
             votes = [is_date(row + top, left + n) for row in numbered[:: len(numbered) // 9 + 1].tolist()]
             column = column._replace(holds_dates=2 * sum(votes) > len(votes))
         columns.append(column)
-    return trim(Table(name, tuple(columns), body + top, tuple(describe_header(header, lines, "row"))))
+    return trim(Table(name, tuple(columns), body + top + 1, tuple(describe_header(header, lines, "row"))))
 
 
 def _text(value: Value) -> str:

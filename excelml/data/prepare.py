@@ -94,6 +94,8 @@ def _distinct(
         is_ticked = choices.fill == "indicator" and bool(column.levels) and 0 < part.missing.mean() < 1
         if screen.is_constant(part.values) and not is_ticked:
             warnings.append(left_out(column.name, "constant-column", f"it is constant{where}"))
+        elif choices.keep_duplicates:
+            kept.append(column)
         elif (first := seen.setdefault(screen.fingerprint(part), column.name)) != column.name:
             warnings.append(left_out(column.name, "duplicate-column", f"it duplicates '{first}'{where}"))
         else:

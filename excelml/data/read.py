@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -14,11 +15,12 @@ from excelml.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from charset_normalizer import CharsetMatch
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 
 MAX_BYTES = 1_000_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
+_LEGACY_ENCODINGS = {"cp1252": "Windows-1252", "cp932": "Japanese (CP932)"}
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -40,9 +42,10 @@ def read_table(source: Source, *, sheet: str | None = None, encoding: str | None
         _refuse("--encoding", encoding, f"{path.name}, which is a workbook")
         return read_worksheet(path, sheet)._replace(digest=digest)
     _refuse("--sheet", sheet, f"{path.name}, which is not a workbook")
-    text = _decode(path.name, content, encoding)
+    text, notes = _decode(path.name, content, encoding)
     del content
-    return read_delimited(path.name, text)._replace(digest=digest)
+    table = read_delimited(path.name, text)
+    return table._replace(digest=digest, notes=notes + table.notes)
 
 
 def _refuse(option: str, value: str | None, source: str) -> None:
@@ -70,9 +73,11 @@ def _content(path: Path) -> bytes:
     return content
 
 
-def _decode(name: str, content: bytes, encoding: str | None) -> str:
+def _decode(name: str, content: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
+    """The text, and a note if its encoding had to be guessed."""
+    guess = None if encoding else _guess(content)
     try:
-        text = content.decode(encoding) if encoding else _detect(content)
+        text = str(guess) if guess else content.decode(encoding) if encoding else None
     except LookupError:
         raise InputError(
             "bad-encoding", f"--encoding '{encoding}' is unknown. Try utf-8, cp1252 or cp932."
@@ -84,14 +89,32 @@ def _decode(name: str, content: bytes, encoding: str | None) -> str:
     if text is None or "\0" in text:
         raise InputError(
             "bad-encoding",
-            f"{name} is not text in UTF-8, UTF-16, Windows-1252 or CP932. Save it as CSV or .xlsx, or name its "
-            "encoding with --encoding.",
+            f"{name} is not text in UTF-8, UTF-16, Windows-1252 or CP932, or it holds NUL characters. Save it "
+            "as CSV or .xlsx, or name its encoding with --encoding.",
         )
-    return text.removeprefix("\ufeff").removesuffix("\x1a")
+    legacy = guess and _LEGACY_ENCODINGS.get(guess.encoding)
+    notes = (
+        (f"{name} is read as {legacy} text. If its letters look wrong, give --encoding.",) if legacy else ()
+    )
+    return text.removeprefix("\ufeff").removesuffix("\x1a"), notes
 
 
-def _detect(content: bytes) -> str | None:
+def _guess(content: bytes) -> CharsetMatch | None:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    return None if best is None else str(best)
+    # The library judges prose, and a table is none: no reading is too untidy, and its order needs help.
+    # Valid UTF-8 is never chance, and CP932 without one two-byte character is a Western £ or ° misread.
+    matches = from_bytes(
+        content,
+        threshold=math.inf,
+        cp_isolation=["utf_8", "utf_16", *_LEGACY_ENCODINGS],
+        preemptive_behaviour=False,
+    )
+    return min(
+        matches,
+        key=lambda match: (
+            match.encoding != "utf_8",
+            match.encoding == "cp932" and not match.multi_byte_usage,
+        ),
+        default=None,
+    )

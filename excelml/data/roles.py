@@ -10,6 +10,7 @@ from excelml.data import screen
 from excelml.data.column import Column, Kind
 from excelml.data.dataset import Choices
 from excelml.data.infer import as_text, type_column
+from excelml.data.spelling import is_code
 from excelml.data.table import RawColumn, Table
 from excelml.errors import InputError, Notice
 
@@ -56,7 +57,7 @@ def assign_roles(table: Table, choices: Choices, notes: list[str], warnings: lis
             notes.append(f"Column '{raw.name}' is left out: it is free text.")
         elif screen.is_identifier(raw, column, choices.min_count):
             notes.append(f"Column '{raw.name}' is only a label, not a feature: it is an identifier.")
-            labels.append(as_text(raw, []) if raw.texts and column.kind is Kind.NUMBER else column)
+            labels.append(as_text(raw, []) if any(map(is_code, raw.texts)) else column)
         elif target and choices.supervised and screen.recodes(column, target):
             notes.append(f"Column '{raw.name}' is only a label, not a feature: it re-codes the target.")
             labels.append(column)

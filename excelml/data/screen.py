@@ -54,7 +54,7 @@ def is_identifier(raw: RawColumn, column: Column, min_count: int = 1) -> bool:
     steps = np.diff(known)
     # In a table with no header at all, only a count of the rows is surely no measurement.
     if not raw.is_named:
-        return raw.place == 1 and bool(steps.all()) and known[0] >= 0 and known[-1] <= 2 * len(known)
+        return raw.place == 0 and bool(steps.all()) and known[0] >= 0 and known[-1] <= 2 * len(known)
     return is_named_identifier(raw.name) or bool(steps.all())
 
 

@@ -60,6 +60,11 @@ def means_no_number(folded: str) -> bool:
     return folded in _NO_VALUE or folded in _NO_NUMBER
 
 
+def is_code(text: str) -> bool:
+    """Digits that would not survive as a number: padded with zeros, or too many."""
+    return text.isdecimal() and (len(text) > 15 or (text[0] == "0" and len(text) > 1))
+
+
 def read_numeral(text: str) -> Numeral | None:
     text = narrow(text)
     if text.isdecimal() or (text.isascii() and text.removeprefix("-").replace(".", "", 1).isdigit()):

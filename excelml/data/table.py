@@ -24,7 +24,7 @@ MAX_CELLS = 50_000_000
 class RawColumn(NamedTuple):
     """Each cell is in `numbers`, or is the text at its position in `codes`, or is neither (NaN and -1).
 
-    `place` is the column's number in the source, from 1. `decimal_mark` is the mark that its numbers were
+    `place` is the column's position in the source, from 0. `decimal_mark` is the mark that its numbers were
     seen to use, and `holds_dates` says that the source calls them dates.
     """
 
@@ -88,7 +88,7 @@ class Table(NamedTuple):
 
     def locate(self, column: RawColumn, row: int) -> str:
         line = int(self.lines[row])
-        cell = f" (cell {cell_name(line, column.place)})" if self.has_addresses else ""
+        cell = f" (cell {cell_name(line - 1, column.place)})" if self.has_addresses else ""
         return f"{self.name}, {self.line_word} {line}{cell}"
 
     def column(self, name: str) -> RawColumn:

@@ -89,7 +89,7 @@ def _footnotes(columns: list[RawColumn], kept: Mask, has_one_entry: Mask) -> Mas
     rows = np.flatnonzero(kept)
     for row in rows[: -_LAST_ROWS - 1 : -1].tolist():
         text = columns[0].text(row)
-        is_remark = " " in text or ":" in text or text.startswith(("*", "※", "#", "注", "出典", "出所"))
+        is_remark = not text.isalnum() or text.startswith(("注", "出典", "出所"))
         is_set_apart = row > 0 and not kept[row - 1]
         if not (len(columns) > 1 and has_one_entry[row] and _is_word(text) and (is_remark or is_set_apart)):
             break
