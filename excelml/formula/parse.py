@@ -1,10 +1,10 @@
 """Excel's formula grammar, as files store it: US English, with commas.
 
-    expression = operand {operator operand}             bound as in `tree.BINDING`, all left to right
-    operand    = {"-" | "+" | "@"} primary {"%" | "#"}  a sign binds tighter than "^": -2^2 is 4
-    primary    = number | text | error | reference | name | table "[" ... "]"
-               | function "(" [expression] {"," [expression]} ")"
-               | "(" expression {"," expression} ")" | "{" constants "}"
+expression = operand {operator operand}             bound as in `tree.BINDING`, all left to right
+operand    = {"-" | "+" | "@"} primary {"%" | "#"}  a sign binds tighter than "^": -2^2 is 4
+primary    = number | text | error | reference | name | table "[" ... "]"
+           | function "(" [expression] {"," [expression]} ")"
+           | "(" expression {"," expression} ")" | "{" constants "}"
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from excelml.errors import InputError
 from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, column_index
 from excelml.formula.tree import (
     BINDING,
+    LINK,
     MISSING,
     PERCENT_BINDING,
     SIGN_BINDING,
@@ -57,6 +58,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _CORNER = re.compile(r"(?:(\$?)([A-Za-z]+))?(?:(\$?)([0-9]+))?")
+_RELATIVE_SIDE = re.compile(r"(?<![$A-Za-z])(?P<column>[A-Za-z]+)|(?<![$0-9])(?P<row>[0-9]+)")
 _TABLE_PART = re.compile(rf"\[({_INSIDE}*)\]")
 _PREFIX = re.compile(r"(?:_xl(?:fn|ws|udf|l)\.)*", re.IGNORECASE)
 _STARTS_REFERENCE = frozenset(("ref", "name", "function", "table", "("))
@@ -65,6 +67,30 @@ _STARTS_REFERENCE = frozenset(("ref", "name", "function", "table", "("))
 def parse(text: str, row: int = 0, column: int = 0) -> Node:
     """The tree of a formula that stands in this cell. The leading `=` is optional."""
     return _Parser(text.removeprefix("="), row, column).formula()
+
+
+def outline(text: str, row: int, column: int) -> tuple[tuple[str | int, ...], list[int]]:
+    """A key that filled copies of a formula share, and where its relative row numbers start.
+
+    Formulas with the same key have the same tree. Finding it takes a fraction of the time of parsing.
+    """
+    key: list[str | int] = []
+    moving_rows = []
+    position = copied = 0
+    while len(text) <= MAX_LENGTH and (token := _TOKEN.match(text, position)) and token.lastgroup != "end":
+        position = token.end()
+        if token.lastgroup != "ref":
+            continue
+        for side in _RELATIVE_SIDE.finditer(text, token.start("ref"), position):
+            is_row = side.lastgroup == "row"
+            place = int(side[0]) - 1 if is_row else column_index(side[0])
+            if 0 <= place < (MAX_ROWS if is_row else MAX_COLUMNS):
+                key += text[copied : side.start()], side.lastgroup or "", place - (row if is_row else column)
+                copied = side.end()
+                moving_rows += [side.start()] * is_row
+            else:
+                return (text, row, column), []
+    return (*key, text[copied:]), moving_rows
 
 
 class _Parser:
@@ -213,7 +239,7 @@ class _Parser:
             sheet = sheet[1:-2].replace("''", "'") if sheet.startswith("'") else sheet[:-1]
             sheet = sheet.removeprefix("[0]") or None
         if sheet and "[" in sheet:
-            return Foreign(token[0].strip(), "links to another workbook")
+            return Foreign(token[0].strip(), LINK)
         if kind == "table":
             return _table_ref(text)
         if kind == "ref":

@@ -1,0 +1,203 @@
+"""The zip archive around a workbook: reading parts within limits, and writing a changed copy."""
+
+from __future__ import annotations
+
+import io
+import os
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+from excelml.errors import InputError
+
+MAX_UNPACKED = 2_000_000_000
+MAX_PARTS = 60_000
+# Sheets shrink about tenfold, and never a hundredfold, because every cell states its own address.
+MAX_SHRINKAGE, _ANY_SHRINKAGE_BELOW = 150, 50_000_000
+
+Bytes: TypeAlias = bytes | bytearray | memoryview
+
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_LOCAL = struct.Struct("<4s5H3L2H")
+_CENTRAL = struct.Struct("<4s6H3L5H2L")
+_END = struct.Struct("<4s4H2LH")
+_RAW_DEFLATE = -15
+_PIECE = 1 << 20
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+SAVE_AS_XLSX = "open it in Excel or LibreOffice and save it as an Excel Workbook (.xlsx)"
+
+
+class Damage(Exception):
+    """Something that the file format does not allow. The message completes "the file is damaged: "."""
+
+
+class _Packed(NamedTuple):
+    method: int
+    checksum: int
+    size: int
+    pieces: list[Bytes]
+
+
+class Archive:
+    """Holds the packed bytes, so the file is not kept open and may be replaced. Names ignore case."""
+
+    def __init__(self, content: bytes, name: str) -> None:
+        self._content = memoryview(content)
+        if not content.startswith(b"PK"):
+            raise InputError("not-xlsx", f"{name} {_what_else(content)}")
+        try:
+            entries = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError) as error:
+            raise Damage("it is cut short, or is not a whole zip archive") from error
+        if excess := _excess(entries):
+            raise InputError("too-large", f"{name} {excess}")
+        self._entries = {_key(entry.filename): entry for entry in entries}
+
+    def __contains__(self, part: str) -> bool:
+        return _key(part) in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return (entry.filename for entry in self._entries.values())
+
+    def read(self, part: str) -> bytes:
+        whole = io.BytesIO()
+        whole.writelines(self.stream(part))
+        return whole.getvalue()
+
+    def stream(self, part: str) -> Iterator[bytes]:
+        """A part in pieces, never more of it than its entry admits to."""
+        if part not in self:
+            raise Damage(f"its part {part} is missing")
+        packed = self._packed(self._entries[_key(part)])
+        checksum = size = 0
+        try:
+            for piece in _unpack(packed):
+                checksum, size = zlib.crc32(piece, checksum), size + len(piece)
+                if size > packed.size:
+                    break
+                yield piece
+        except zlib.error as error:
+            raise Damage(f"its part {part} cannot be unpacked") from error
+        if (checksum, size) != (packed.checksum, packed.size):
+            raise Damage(f"its part {part} fails its checksum")
+
+    def _packed(self, entry: zipfile.ZipInfo) -> _Packed:
+        if entry.flag_bits & _ENCRYPTED or entry.compress_type not in (
+            zipfile.ZIP_STORED,
+            zipfile.ZIP_DEFLATED,
+        ):
+            raise Damage(f"its part {entry.filename} is encrypted, or packed in a way that Excel cannot read")
+        header = self._content[max(entry.header_offset, 0) :][: _LOCAL.size]
+        if len(header) < _LOCAL.size or header[:4] != b"PK\x03\x04" or entry.header_offset < 0:
+            raise Damage(f"its part {entry.filename} is not where the archive says")
+        start = entry.header_offset + _LOCAL.size + sum(_LOCAL.unpack(header)[-2:])
+        data = self._content[start : start + entry.compress_size]
+        return _Packed(entry.compress_type, entry.CRC, entry.file_size, [data])
+
+    def write(self, stream: BinaryIO, changes: Mapping[str, Iterable[Bytes] | None]) -> None:
+        """Write a copy in which these parts are replaced, added, or left out if None.
+
+        `zipfile` cannot copy a part without unpacking and packing it again, so the records are our own.
+        """
+        changed = {_key(part): pieces for part, pieces in changes.items()}
+        entries = self._entries | {_key(part): zipfile.ZipInfo(part) for part in changes if part not in self}
+        directory, offset = [], 0
+        for key, entry in entries.items():
+            if key not in changed:
+                packed = self._packed(entry)
+            elif (pieces := changed[key]) is not None:
+                packed = _pack(pieces)
+            else:
+                continue
+            name, length = entry.filename.encode(), sum(map(len, packed.pieces))
+            year, month, day, hour, minute, second = entry.date_time
+            clock, date = hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day
+            flags = 0 if name.isascii() else _UTF8_NAME
+            fields = (
+                20,
+                flags,
+                packed.method,
+                clock,
+                date,
+                packed.checksum,
+                length,
+                packed.size,
+                len(name),
+                0,
+            )
+            stream.writelines([_LOCAL.pack(b"PK\x03\x04", *fields), name, *packed.pieces])
+            directory.append(_CENTRAL.pack(b"PK\x01\x02", 20, *fields, 0, 0, 0, 0, offset) + name)
+            offset += _LOCAL.size + len(name) + length
+        stream.writelines(directory)
+        count = len(directory)
+        stream.write(_END.pack(b"PK\x05\x06", 0, 0, count, count, sum(map(len, directory)), offset, 0))
+
+
+def _key(part: str) -> str:
+    return part.replace("\\", "/").lstrip("/").lower()
+
+
+def _what_else(content: bytes) -> str:
+    if not content:
+        return "is empty"
+    if not content.startswith(_COMPOUND_FILE):
+        return f"is not an .xlsx workbook; {SAVE_AS_XLSX}"
+    if "EncryptedPackage".encode("utf-16-le") in content:
+        return (
+            "is encrypted; open it in Excel, remove its password (File > Info > Protect Workbook) and save it"
+        )
+    return f"is in the old .xls format; {SAVE_AS_XLSX}"
+
+
+def _excess(entries: list[zipfile.ZipInfo]) -> str | None:
+    if len(entries) > MAX_PARTS:
+        return f"has {len(entries):,} parts, and the limit is {MAX_PARTS:,}"
+    size = sum(max(entry.file_size, entry.compress_size) for entry in entries)
+    if size > MAX_UNPACKED:
+        return (
+            f"unpacks to {size / 1e9:.1f} GB, and the limit is {MAX_UNPACKED / 1e9:g} GB; split the workbook"
+        )
+    swollen = [e.file_size for e in entries if e.file_size > MAX_SHRINKAGE * e.compress_size]
+    if sum(swollen) > _ANY_SHRINKAGE_BELOW:
+        return f"unpacks to more than {MAX_SHRINKAGE} times its size, which no real workbook does"
+    return None
+
+
+def _unpack(packed: _Packed) -> Iterator[bytes]:
+    (data,) = packed.pieces
+    if packed.method == zipfile.ZIP_STORED:
+        yield bytes(data)
+        return
+    inflater, step = zlib.decompressobj(_RAW_DEFLATE), 1 << 16
+    for start in range(0, len(data), step):
+        if inflater.eof:
+            return
+        yield inflater.decompress(data[start : start + step])
+
+
+def _pack(pieces: Iterable[Bytes]) -> _Packed:
+    """Deflate a part. Its pieces are packed apart from each other, so large parts use every core."""
+    checksum = size = 0
+
+    def counted() -> Iterator[Bytes]:
+        nonlocal checksum, size
+        for piece in pieces:
+            checksum, size = zlib.crc32(piece, checksum), size + len(piece)
+            yield from (memoryview(piece)[start : start + _PIECE] for start in range(0, len(piece), _PIECE))
+
+    waiting, packed = counted(), []
+    for piece in waiting:
+        packed.append(_deflate(piece))
+        if size > _PIECE:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+                packed += pool.map(_deflate, waiting)
+    return _Packed(zipfile.ZIP_DEFLATED, checksum, size, [*packed, zlib.compress(b"", wbits=_RAW_DEFLATE)])
+
+
+def _deflate(piece: Bytes) -> bytes:
+    deflater = zlib.compressobj(1, wbits=_RAW_DEFLATE)
+    return deflater.compress(piece) + deflater.flush(zlib.Z_SYNC_FLUSH)

@@ -1,0 +1,48 @@
+"""The parts of a package, and the links between them."""
+
+from __future__ import annotations
+
+import posixpath
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from excelml.xlsx.archive import Archive
+from excelml.xlsx.markup import Element, as_utf8, parse
+
+CONTENT_TYPES = "[Content_Types].xml"
+
+
+class Link(NamedTuple):
+    """A relationship. `kind` is the last word of its type, such as `worksheet`."""
+
+    id: str
+    kind: str
+    part: str
+    element: Element
+
+
+def links_part(part: str) -> str:
+    folder, name = posixpath.split(part)
+    return posixpath.join(folder, "_rels", f"{name}.rels")
+
+
+class Package(Archive):
+    def xml(self, part: str) -> bytes:
+        return as_utf8(self.read(part))
+
+    def tree(self, part: str) -> Element:
+        return parse(self.xml(part))
+
+    def links(self, part: str, kind: str = "") -> list[Link]:
+        """The parts that this one refers to. Links that leave the package are never followed."""
+        if links_part(part) not in self:
+            return []
+        found = []
+        for element in self.tree(links_part(part)).children:
+            target = posixpath.join("/", posixpath.dirname(part), element.get("Target").replace("\\", "/"))
+            target = posixpath.normpath(target).lstrip("/")
+            target = target if target in self else unquote(target)
+            link = Link(element.get("Id"), element.get("Type").rpartition("/")[2], target, element)
+            if element.get("TargetMode") != "External" and kind in ("", link.kind):
+                found.append(link)
+        return found

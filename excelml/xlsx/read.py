@@ -1,0 +1,211 @@
+"""An .xlsx or .xlsm file as a `Book` whose sheets are read when they are first needed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book.cells import Block
+from excelml.book.values import Mask, is_blank, is_number
+from excelml.book.workbook import Book, DefinedName, Sheet, Table
+from excelml.errors import InputError
+from excelml.formula.address import Area, cell_name
+from excelml.xlsx import markup
+from excelml.xlsx.archive import MAX_UNPACKED, SAVE_AS_XLSX, Damage
+from excelml.xlsx.blocks import find_blocks
+from excelml.xlsx.formulas import Trees, area_of, find_formulas, read_formula
+from excelml.xlsx.listing import Kind, Listing, parse_listing
+from excelml.xlsx.package import Package
+from excelml.xlsx.strings import SharedStrings
+
+# Below this size the XML parser is as quick as the scan.
+_SCAN_FROM = 12_000
+_DAYS_BEFORE_1904 = 1462
+# What XlsxWriter and PhpSpreadsheet claim as the version of Excel that last calculated.
+_BORROWED_CALCULATION_IDS = ("124519", "999999")
+
+
+class SheetSource(NamedTuple):
+    xml: bytes
+    listing: Listing
+
+
+def open_workbook(path: str | os.PathLike[str]) -> WorkbookFile:
+    try:
+        if os.path.getsize(path) > MAX_UNPACKED:
+            raise InputError("too-large", f"{path} is larger than the limit of {MAX_UNPACKED / 1e9:g} GB")
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(
+            "cannot-read", f"cannot read {path}: {(error.strerror or str(error)).lower()}"
+        ) from None
+    return WorkbookFile(content, os.fspath(path))
+
+
+class WorkbookFile:
+    """`book` holds the contents. The rest says where in the file they came from."""
+
+    def __init__(self, content: bytes, name: str) -> None:
+        self.name = name
+        self._sources: dict[str, SheetSource] = {}
+        self._trees = Trees()
+        with self.reading():
+            self.package = Package(content, name)
+            self.part = self._workbook_part()
+            self.tree = self.package.tree(self.part)
+            if self.tree.tag != "workbook":
+                raise InputError("not-xlsx", f"{name} is an Office document, but not a workbook")
+            self.links = self.package.links(self.part)
+            self.book = Book(
+                date1904=any(found.flag("date1904") for found in self.tree.all("workbookPr")),
+                saved_by_spreadsheet=self._saved_by_spreadsheet(),
+            )
+            # Every tab in order, chart sheets too, with its part.
+            self.tabs: dict[str, str] = {}
+            self.hidden_sheets: set[str] = set()
+            self._add_sheets()
+            self._add_names()
+
+    @contextmanager
+    def reading(self, sheet: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except Damage as damage:
+            where = self.name if sheet is None else f"sheet {sheet!r} of {self.name}"
+            advice = "if Excel or LibreOffice can open the file, save it again from there"
+            raise InputError("damaged", f"{where} is damaged: {damage}; {advice}") from damage
+
+    def linked(self, kind: str) -> str | None:
+        """The workbook's part of this kind, such as `styles`."""
+        return next(
+            (link.part for link in self.links if link.kind == kind and link.part in self.package), None
+        )
+
+    def is_read(self, sheet: str) -> bool:
+        return sheet in self._sources
+
+    def source(self, sheet: str) -> SheetSource:
+        if sheet not in self._sources:
+            with self.reading(sheet):
+                xml = self.package.xml(self.tabs[sheet])
+                self._sources[sheet] = SheetSource(xml, _list_cells(xml))
+        return self._sources[sheet]
+
+    def date_cells(self, area: Area) -> Mask:
+        """Which of these cells are formatted as a date or a time."""
+        cells = self.source(area.sheet).listing.cells
+        chosen = np.flatnonzero(np.isin(cells.styles, self._date_styles) | (cells.kinds == Kind.d))
+        rows, columns = cells.rows[chosen] - area.top, cells.columns[chosen] - area.left
+        inside = (rows >= 0) & (rows < area.shape[0]) & (columns >= 0) & (columns < area.shape[1])
+        dates = np.zeros(area.shape, bool)
+        dates[rows[inside], columns[inside]] = True
+        return dates
+
+    @cached_property
+    def _date_styles(self) -> list[int]:
+        from excelml.xlsx.formats import date_styles
+
+        with self.reading():
+            part = self.linked("styles")
+            return date_styles(self.package.tree(part)) if part else []
+
+    @cached_property
+    def _strings(self) -> SharedStrings:
+        part = self.linked("sharedStrings")
+        return SharedStrings(self.package.xml(part) if part else b"<sst/>")
+
+    def _workbook_part(self) -> str:
+        main = self.package.links("", "officeDocument")
+        if "content.xml" in self.package and not main:
+            raise InputError("not-xlsx", f"{self.name} is an OpenDocument (.ods) file; {SAVE_AS_XLSX}")
+        if not main:
+            raise InputError("not-xlsx", f"{self.name} is a zip archive, but not an .xlsx workbook")
+        if main[0].part.endswith(".bin"):
+            raise InputError("not-xlsx", f"{self.name} is a binary (.xlsb) workbook; {SAVE_AS_XLSX}")
+        return main[0].part
+
+    def _saved_by_spreadsheet(self) -> bool:
+        """Libraries claim to be Excel too, but ask for a recalculation and keep no calculation chain."""
+        programs = [found.get("appName") for found in self.tree.all("fileVersion")]
+        settings = self.tree.find("calcPr")
+        if self.linked("calcChain") or programs == ["Calc"]:
+            return True
+        if programs == ["xl"]:
+            return settings is not None and settings.get("calcId") not in _BORROWED_CALCULATION_IDS
+        if "docProps/app.xml" in self.package:
+            return b"<Application>gnumeric" in self.package.read("docProps/app.xml")
+        # Google Sheets names no program, and leaves its settings empty.
+        return settings is not None and not settings.attributes
+
+    def _add_sheets(self) -> None:
+        links = {link.id: link for link in self.links}
+        for element in self.tree.all("sheets", "sheet"):
+            name, link = markup.decode_text(element.get("name")), links.get(element.link)
+            if not name or self.book.sheet(name) or name in self.tabs:
+                raise Damage(f"the sheet name {name!r} is empty or used twice")
+            # A sheet of Visual Basic from an old workbook has no part.
+            self.tabs[name] = link.part if link else ""
+            if element.get("state", "visible") != "visible":
+                self.hidden_sheets.add(name)
+            if link and link.kind == "worksheet":
+                self.book.add_sheet(Sheet(name, partial(self._blocks, name)))
+                for table in self.package.links(link.part, "table"):
+                    self.book.add_table(_table(self.package.tree(table.part), name))
+        if not self.book.sheets:
+            raise Damage("it has no worksheet")
+
+    def _add_names(self) -> None:
+        tabs = list(self.tabs)
+        for element in self.tree.all("definedNames", "definedName"):
+            place = element.integer("localSheetId", -1)
+            if place < len(tabs):
+                sheet = tabs[place] if place >= 0 else None
+                formula = read_formula(markup.decode_text(element.text))
+                self.book.define(DefinedName(element.get("name"), formula, sheet, element.flag("hidden")))
+
+    def _blocks(self, sheet: str) -> Iterable[Block]:
+        xml, listing = self.source(sheet)
+        cells = listing.cells
+        values = cells.values.copy()
+        with self.reading(sheet):
+            if (shared := np.flatnonzero((cells.kinds == Kind.s) & ~is_blank(values))).size:
+                values[shared] = self._strings.boxed(values[shared])
+            if self.book.date1904:
+                values[(cells.kinds == Kind.d) & is_number(values) & (values >= 1)] -= _DAYS_BEFORE_1904
+            formulas = find_formulas(xml, listing, sheet, self._trees)
+            return find_blocks(sheet, cells.rows, cells.columns, values, formulas)
+
+
+def _list_cells(xml: bytes) -> Listing:
+    listing = None
+    if len(xml) >= _SCAN_FROM:
+        from excelml.xlsx.scan import scan_listing
+
+        listing = scan_listing(xml)
+    listing = listing or parse_listing(xml)
+    rows, columns = listing.cells.rows, listing.cells.columns
+    if (back := np.flatnonzero(np.diff(listing.rows.rows) <= 0)).size:
+        raise Damage(f"row {listing.rows.rows[back[0] + 1] + 1} is repeated or out of order")
+    if (back := np.flatnonzero((np.diff(columns) <= 0) & (np.diff(rows) == 0)) + 1).size:
+        raise Damage(
+            f"cell {cell_name(rows.item(back[0]), columns.item(back[0]))} is repeated or out of order"
+        )
+    return listing
+
+
+def _table(element: markup.Element, sheet: str) -> Table:
+    return Table(
+        element.get("displayName") or element.get("name"),
+        area_of(element.get("ref"), sheet),
+        tuple(
+            markup.decode_text(column.get("name")) for column in element.all("tableColumns", "tableColumn")
+        ),
+        element.integer("headerRowCount", 1),
+        element.integer("totalsRowCount"),
+    )

@@ -1,0 +1,201 @@
+"""Solver's models, which a workbook keeps in hidden names that belong to one sheet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from excelml.book.problem import Constraint, Goal, Problem, Relation
+from excelml.book.workbook import Book, DefinedName
+from excelml.errors import ModelError
+from excelml.formula.address import Area
+from excelml.formula.render import render
+from excelml.formula.tree import Chain, Constant, Foreign, Name, Node, Ref, Unary, Word, walk
+
+_GOALS = {1: Goal.MAX, 2: Goal.MIN, 3: Goal.VALUE}
+_RELATIONS = dict(enumerate(Relation, 1))
+_LABELS = {Relation.INTEGER: "integer", Relation.BINARY: "binary", Relation.ALL_DIFFERENT: "AllDifferent"}
+_ON, _OFF = 1, 2
+_GRG, _SIMPLEX = 1, 2
+_NO_LIMIT = 2147483647
+_DEEPEST_ALIAS = 20
+_STATES_MODEL = re.compile(r"solver_(adj|opt|typ|val|num|neg|rlx|(lhs|rel|rhs)\d+)", re.IGNORECASE)
+
+
+def model_sheets(book: Book) -> list[str]:
+    """The sheets that hold a model, in order."""
+    return [sheet.name for sheet in book.sheets if StoredModel(book, sheet.name).formula("adj") is not None]
+
+
+def read_problem(book: Book, sheet: str) -> Problem:
+    stored = StoredModel(book, sheet)
+    problem = stored.with_objective(stored.bare())
+    return problem._replace(constraints=tuple(map(stored.constraint, stored.constraint_numbers())))
+
+
+class StoredModel:
+    """A sheet's model piece by piece, so that a broken piece can be listed, dropped or replaced."""
+
+    def __init__(self, book: Book, sheet: str) -> None:
+        self.book, self.sheet = book, sheet
+
+    def formula(self, key: str) -> Node | None:
+        name = self.book.name(f"solver_{key}", self.sheet)
+        return name.formula if name and name.sheet else None
+
+    def bare(self) -> Problem:
+        """The variables and the switches."""
+        return Problem(
+            self.sheet,
+            self._areas("adj", "its variable cells", "name them with --change"),
+            non_negative=self._number("neg", _ON) == _ON,
+            ignore_integers=self._number("rlx", _OFF) == _ON,
+        )
+
+    def with_objective(self, problem: Problem) -> Problem:
+        if self.formula("opt") is None:
+            return problem
+        advice = "name it with --max, --min or --value-of"
+        areas = self._areas("opt", "its objective", advice)
+        if len(areas) > 1 or areas[0].size > 1:
+            raise self._broken(f"its objective is {', '.join(map(str, areas))}, not one cell; {advice}")
+        goal = _GOALS.get(int(self._number("typ", 2)))
+        if goal is None:
+            raise self._broken(f"it does not say what to do with its objective; {advice}")
+        target = self._number("val", 0) if goal is Goal.VALUE else 0.0
+        return problem._replace(objective=areas[0], goal=goal, target=target)
+
+    def constraint_numbers(self) -> range:
+        """Entries past `solver_num` are left over from constraints that were deleted."""
+        count = int(self._number("num", 0))
+        if count > 0 and count > len(self.book.names):
+            raise self._broken(f"it counts {count:,} constraints, but does not hold them")
+        return range(1, count + 1)
+
+    def constraint(self, number: int) -> Constraint:
+        what, advice = (
+            f"constraint {number}",
+            f"mend it in Excel, or leave it out with --drop-constraint {number}",
+        )
+        relation = _RELATIONS.get(int(self._number(f"rel{number}", 0)))
+        if relation is None:
+            raise self._broken(f"{what} has no relation; {advice}")
+        areas = self._areas(f"lhs{number}", f"the left side of {what}", advice)
+        if len(areas) > 1:
+            raise self._broken(f"the left side of {what} is several ranges, not one; {advice}")
+        if relation in _LABELS:
+            return Constraint(areas[0], relation)
+        right = self._sound(f"rhs{number}", f"the right side of {what}", advice)
+        return Constraint(areas[0], relation, right)
+
+    def _sound(self, key: str, what: str, advice: str) -> Node:
+        node = self.formula(key)
+        if node is None:
+            raise self._broken(f"it has lost {what}; {advice}")
+        for part in walk(_unaliased(self.book, node, self.sheet)):
+            if part == Word("#REF!"):
+                raise self._broken(f"cells of {what} were deleted (#REF!); {advice}")
+            if isinstance(part, Foreign):
+                raise self._broken(f"{what}, {part.text}, {part.reason}; {advice}")
+        return node
+
+    def _areas(self, key: str, what: str, advice: str) -> tuple[Area, ...]:
+        node = self._sound(key, what, advice)
+        return areas_of(self.book, node, self.sheet, lambda why: self._broken(f"{what}: {why}; {advice}"))
+
+    def _number(self, key: str, absent: float) -> float:
+        node = self.formula(key)
+        number = absent if node is None else _plain_number(node)
+        if number is None:
+            raise self._broken(f"its setting solver_{key} is not a number; save the model again from Excel")
+        return number
+
+    def _broken(self, why: str) -> ModelError:
+        return ModelError("broken-model", f"the Solver model on sheet {self.sheet!r} is broken: {why}")
+
+
+def areas_of(book: Book, node: Node, sheet: str, fault: Callable[[str], Exception]) -> tuple[Area, ...]:
+    """The rectangles that a reference, a name or a union of them means."""
+    found, waiting = [], [(node, 0)]
+    while waiting:
+        part, depth = waiting.pop()
+        part = _unaliased(book, part, sheet)
+        if isinstance(part, Ref) and not part.last_sheet:
+            area = part.area(sheet)
+            if (home := book.sheet(area.sheet)) is None:
+                raise fault(f"there is no sheet {area.sheet!r}")
+            found.append(area._replace(sheet=home.name))
+        elif isinstance(part, Name):
+            raise fault(f"there is no name {part.name!r}")
+        elif depth > _DEEPEST_ALIAS or len(found) > 100_000:
+            raise fault(f"{render(node)} is defined by itself")
+        elif isinstance(part, Unary) and part.operator == "()":
+            waiting.append((part.operand, depth + 1))
+        elif isinstance(part, Chain) and part.operators[0] == ",":
+            waiting += [(operand, depth + 1) for operand in reversed(part.operands)]
+        else:
+            raise fault(f"{render(part)} is not a cell or a range")
+    return tuple(found)
+
+
+def _unaliased(book: Book, node: Node, sheet: str) -> Node:
+    for _ in range(_DEEPEST_ALIAS):
+        if not isinstance(node, Name) or (name := book.name(node.name, node.sheet or sheet)) is None:
+            break
+        node = name.formula
+    return node
+
+
+def _plain_number(node: Node) -> float | None:
+    match node:
+        case Constant(value):
+            try:
+                number = float(value)
+            except ValueError:
+                return None
+            return number if abs(number) < float("inf") else None
+        case Word("TRUE" | "FALSE" as truth):
+            return _ON if truth == "TRUE" else _OFF
+        case Unary(operator, operand) if (inner := _plain_number(operand)) is not None:
+            return {"-": -inner, "%": inner / 100}.get(operator, inner)
+    return None
+
+
+def states_model(name: str) -> bool:
+    """Whether this name is part of what to solve, rather than a setting for how."""
+    return bool(_STATES_MODEL.fullmatch(name))
+
+
+def problem_names(problem: Problem, *, linear: bool = False) -> list[DefinedName]:
+    """The names from which Excel's Solver dialog shows this model."""
+    variables = tuple(map(Ref.to, problem.variables))
+    parts: dict[str, Node | float] = {
+        "adj": Chain((",",) * (len(variables) - 1), variables) if len(variables) > 1 else variables[0],
+        "typ": next(code for code, goal in _GOALS.items() if goal is problem.goal),
+        "val": problem.target,
+        "num": len(problem.constraints),
+        "neg": _ON if problem.non_negative else _OFF,
+        "rlx": _ON if problem.ignore_integers else _OFF,
+        "eng": _SIMPLEX if linear else _GRG,
+        "lin": _ON if linear else _OFF,
+        "scl": _ON,
+        "tol": 0,
+        "itr": _NO_LIMIT,
+        "tim": _NO_LIMIT,
+        "ver": 3,
+    }
+    if problem.objective:
+        parts["opt"] = Ref.to(problem.objective)
+    for number, (left, relation, right) in enumerate(problem.constraints, 1):
+        parts[f"lhs{number}"] = Ref.to(left)
+        parts[f"rel{number}"] = next(code for code, known in _RELATIONS.items() if known is relation)
+        parts[f"rhs{number}"] = Constant(_LABELS[relation]) if right is None else right
+    return [
+        DefinedName(
+            f"solver_{key}",
+            Constant(float(part)) if isinstance(part, int | float) else part,
+            problem.sheet,
+            True,
+        )
+        for key, part in sorted(parts.items())
+    ]
