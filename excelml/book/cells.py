@@ -32,7 +32,11 @@ class Block:
     __slots__ = ("area", "entry", "formula", "values")
 
     def __init__(
-        self, area: Area, values: Floats | None = None, formula: Node | None = None, entry: Entry = Entry.PLAIN
+        self,
+        area: Area,
+        values: Floats | None = None,
+        formula: Node | None = None,
+        entry: Entry = Entry.PLAIN,
     ) -> None:
         self.area, self.values, self.formula, self.entry = area, values, formula, entry
 

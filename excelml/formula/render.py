@@ -29,7 +29,11 @@ def render_ref(ref: Ref, row: int, column: int) -> str:
     top, left, bottom, right = ref.sides(row, column)
     marks = ["$" if fixed else "" for fixed in ref.fixed]
     rows = ("", "") if ref.form == "columns" else (f"{marks[0]}{top + 1}", f"{marks[2]}{bottom + 1}")
-    columns = ("", "") if ref.form == "rows" else (marks[1] + column_letters(left), marks[3] + column_letters(right))
+    columns = (
+        ("", "")
+        if ref.form == "rows"
+        else (marks[1] + column_letters(left), marks[3] + column_letters(right))
+    )
     text = columns[0] + rows[0] + ("" if ref.form == "cell" else f":{columns[1]}{rows[1]}")
     if ref.sheet is None:
         return text

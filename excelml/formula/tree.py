@@ -21,6 +21,7 @@ BINDING = {
 }
 PERCENT_BINDING = 6
 SIGN_BINDING = 7
+LINK = "links to another workbook"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +72,9 @@ class Ref(NamedTuple):
     def area(self, sheet: str, row: int = 0, column: int = 0) -> Area:
         """The cells meant by a formula at this place."""
         top, left, bottom, right = self.sides(row, column)
-        return Area(self.sheet or sheet, min(top, bottom), min(left, right), max(top, bottom), max(left, right))
+        return Area(
+            self.sheet or sheet, min(top, bottom), min(left, right), max(top, bottom), max(left, right)
+        )
 
 
 class Name(NamedTuple):

@@ -32,7 +32,9 @@ def _profile():
 def convert(paths, folder, kind="xlsx"):
     """Recalculate workbooks and save them into `folder`. One call for many files shares the start-up."""
     office = [program("soffice"), f"-env:UserInstallation={_profile().as_uri()}", "--headless"]
-    subprocess.run([*office, "--convert-to", kind, "--outdir", folder, *paths], capture_output=True, check=True)
+    subprocess.run(
+        [*office, "--convert-to", kind, "--outdir", folder, *paths], capture_output=True, check=True
+    )
     return [Path(folder, f"{Path(path).stem}.{kind.partition(':')[0]}") for path in paths]
 
 

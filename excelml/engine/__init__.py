@@ -1,0 +1,1 @@
+"""Order, evaluate and differentiate formulas."""

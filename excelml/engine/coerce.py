@@ -1,0 +1,110 @@
+"""Excel's conversions between kinds of value, and its ordering of them, on boxed arrays."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import Floats, Mask, Value
+
+_NUMBER = re.compile(
+    r"(?P<sign>[-+]?)[$€£]?(?P<digits>(?:[0-9]+(?:,[0-9]{3})*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r" *(?P<percent>%?)"
+)
+_TRUE_BITS = v.bits(v.TRUE)
+
+
+def map_distinct(convert: Callable[[Value], float], boxed: Floats) -> Floats:
+    """Apply a Python function once to each distinct value."""
+    distinct, places = np.unique(v.bits(boxed), return_inverse=True)
+    converted = np.array([convert(value) for value in v.unbox_all(distinct.view(np.float64))], np.float64)
+    return converted[places].reshape(boxed.shape)
+
+
+def number_from_text(text: str) -> float:
+    """The number that Excel reads in a text, or #VALUE!."""
+    match = _NUMBER.fullmatch(text.strip(" "))
+    if match is None:
+        return v.VALUE
+    return v.box(float(match["sign"] + match["digits"].replace(",", "")) / (100 if match["percent"] else 1))
+
+
+def text_from_value(value: Value) -> str:
+    """What `&` makes of a value."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    text = f"{value + 0.0:.15G}"
+    if "E" not in text:
+        return text
+    plain = np.format_float_positional(float(text), trim="-")
+    return plain if len(plain.lstrip("-")) <= 20 else text
+
+
+def to_number(boxed: Floats) -> Floats:
+    """Numbers and errors only: a blank is 0, TRUE is 1, and text is read."""
+    if v.all_numbers(boxed):
+        return boxed
+    numbers = np.where(v.is_blank(boxed) | v.is_boolean(boxed), v.bits(boxed) == _TRUE_BITS, boxed)
+    text = v.is_text(boxed)
+    if text.any():
+        numbers[text] = map_distinct(lambda value: number_from_text(str(value)), boxed[text])
+    return numbers
+
+
+def to_truth(boxed: Floats) -> Floats:
+    """1, 0 or an error, as IF reads its condition."""
+    truth = np.where(v.is_number(boxed), boxed != 0, v.bits(boxed) == _TRUE_BITS).astype(np.float64)
+    text = v.is_text(boxed)
+    if text.any():
+        words = {"true": 1.0, "false": 0.0}
+        truth[text] = map_distinct(lambda value: words.get(str(value).lower(), v.VALUE), boxed[text])
+    return with_errors(truth, boxed)
+
+
+def with_errors(result: Floats, *arguments: Floats) -> Floats:
+    """The result, except where an argument is an error. The leftmost error wins."""
+    for argument in reversed(arguments):
+        failed = v.is_error(argument)
+        if failed.any():
+            result = np.where(failed, argument, result)
+    return result
+
+
+def compare(left: Floats, right: Floats) -> Floats:
+    """-1, 0 or 1. Numbers come before text, then FALSE, then TRUE. Errors give no meaningful order."""
+    if v.all_numbers(left) and v.all_numbers(right):
+        return _compare_numbers(left, right)
+    texts = np.unique(np.concatenate([v.bits(side[v.is_text(side)]) for side in (left, right)]))
+    folded = [text.lower() for text in v.unbox_all(texts.view(np.float64))]
+    rank = {text: place for place, text in enumerate(sorted({"", *folded}))}
+    ranks = np.array([rank[text] for text in folded], np.float64)
+
+    def kind_and_key(side: Floats) -> tuple[Floats, Floats]:
+        text = v.is_text(side)
+        key = np.where(v.is_number(side), side, v.bits(side) == _TRUE_BITS)
+        key[text] = ranks[np.searchsorted(texts, v.bits(side[text]))]
+        return text + 2.0 * v.is_boolean(side), key
+
+    (left_kind, left_key), (right_kind, right_key) = kind_and_key(left), kind_and_key(right)
+    # A blank takes the other side's kind, as 0, "" or FALSE, each of which has key 0.
+    alike: Mask = (left_kind == right_kind) | v.is_blank(left) | v.is_blank(right)
+    return np.where(alike, _compare_numbers(left_key, right_key), np.sign(left_kind - right_kind))
+
+
+def _compare_numbers(left: Floats, right: Floats) -> Floats:
+    difference = left - right
+    order: Floats = np.sign(difference)
+    close = (np.abs(difference) <= 1e-14 * np.abs(left)) & (difference != 0)
+    if close.any():
+        a, b = (round_to_15_digits(np.broadcast_to(side, close.shape)[close]) for side in (left, right))
+        order[close] = np.sign(a - b)
+    return order
+
+
+def round_to_15_digits(numbers: Floats) -> Floats:
+    return map_distinct(lambda number: float(f"{number:.15g}"), numbers)

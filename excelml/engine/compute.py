@@ -1,0 +1,133 @@
+"""One block's result, once all that it reads has been computed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.cells import Block, Entry
+from excelml.engine.arrange import assemble, broadcast, first, where
+from excelml.engine.evaluate import Evaluation, Mode, filled
+from excelml.engine.reading import Reading
+from excelml.engine.reference import per_cell
+from excelml.engine.signals import CellByCell, Pending, TooLarge
+from excelml.engine.store import CHANGED, FAILED, Computed, Flags, Store, grid
+from excelml.engine.tensor import MAX_ARRAY, Tensor, tensor
+from excelml.formula.address import Area
+
+
+def halves(area: Area, across: bool | None = None) -> list[Area]:
+    """The area cut in two: into left and right if `across`, and by default through its longer side."""
+    rows, columns = area.shape
+    if rows == 1 or (columns > 1 and (columns > rows if across is None else across)):
+        return [
+            area._replace(right=area.left + columns // 2 - 1),
+            area._replace(left=area.left + columns // 2),
+        ]
+    return [area._replace(bottom=area.top + rows // 2 - 1), area._replace(top=area.top + rows // 2)]
+
+
+def is_divisible(block: Block) -> bool:
+    return block.area.size > 1 and not block.is_one_array
+
+
+def compute(store: Store, block: Block) -> Computed:
+    assert block.formula is not None
+    area = block.area
+    reading = Reading(store, area, block.is_one_array)
+    try:
+        mode = Mode.PLAIN if block.entry is Entry.PLAIN else Mode.ARRAY
+        value = Evaluation(reading).cell_values(block.formula, mode)
+        if block.entry is Entry.SPILL and value.shape != area.shape and not reading.cause:
+            reading.lack("spills over a range of another size than the one saved")
+        value = (
+            filled(value, *area.shape) if block.is_one_array else broadcast(first(value), *area.shape, 1, 1)
+        )
+    except (CellByCell, TooLarge) as signal:
+        if is_divisible(block):
+            return _in_parts(store, block, halves(area) if isinstance(signal, TooLarge) else _lines(area))
+        why = (
+            f"more than {MAX_ARRAY:,} values" if isinstance(signal, TooLarge) else "references of mixed sizes"
+        )
+        value = reading.lack(f"needs an array of {why}", reads_anything=True)
+    except RecursionError:
+        value = reading.lack("nests too deeply, or uses a name that refers to itself", reads_anything=True)
+    flags = reading.flags | (CHANGED if block in store.placed else 0)
+    if not isinstance(flags, int):
+        flags = np.broadcast_to(flags, area.shape)
+    result = Computed(
+        value,
+        flags,
+        reading.cause,
+        None,
+        tuple(reading.reads),
+        tuple(reading.sources),
+        reading.reads_anything,
+    )
+    if reading.lacks:
+        return _borrow_stored(store, block, result, f"{area.nth(0)} {reading.lacks}")
+    if value.traced:
+        _mark_origin(value, area)
+    return result
+
+
+def _lines(area: Area) -> list[Area]:
+    rows, columns = area.shape
+    if rows > 1 and columns > 1:
+        return [area._replace(top=row, bottom=row) for row in range(area.top, area.bottom + 1)]
+    return list(area.cells())
+
+
+def _in_parts(store: Store, block: Block, areas: list[Area]) -> Computed:
+    parts: list[Computed] = []
+    needed: list[Area] = []
+    for area in areas:
+        try:
+            parts.append(compute(store, block.part(area)))
+        except Pending as pending:
+            needed += pending.areas
+    if needed:
+        raise Pending(*needed)
+    flags = np.full(block.area.shape, CHANGED if block in store.placed else 0, np.uint8)
+    pieces = []
+    for area, part in zip(areas, parts, strict=True):
+        flags[area.within(block.area)] |= part.flags
+        pieces.append(((slice(None), *area.within(block.area)), part.value))
+    return Computed(
+        assemble((1, *block.area.shape, 1, 1), pieces, v.BLANK),
+        flags,
+        next((part.cause for part in parts if part.cause), None),
+        next((part.borrowed for part in parts if part.borrowed), None),
+        tuple({area: None for part in parts for area in part.reads}),
+        tuple({source: None for part in parts for source in part.sources}),
+        any(part.reads_anything for part in parts),
+    )
+
+
+def _borrow_stored(store: Store, block: Block, result: Computed, reason: str) -> Computed:
+    """Stored values stand in where a spreadsheet computed them and nothing that they depend on changed."""
+    changed = np.broadcast_to(result.flags & CHANGED, block.area.shape).astype(np.uint8)
+    if block.values is None or not store.book.saved_by_spreadsheet:
+        return failed(block, reason, changed, result)
+    usable = (changed == 0) & ~v.is_blank(block.values)
+    return result._replace(
+        value=where(per_cell(usable), grid(block.values), v.NA),
+        flags=np.where(usable, changed, changed | FAILED),
+        cause=None if usable.all() else reason,
+        borrowed=reason if usable.any() else None,
+    )
+
+
+def failed(block: Block, cause: str, flags: Flags, result: Computed) -> Computed:
+    return result._replace(
+        value=broadcast(tensor(v.NA), *block.area.shape, 1, 1), flags=flags | FAILED, cause=cause
+    )
+
+
+def _mark_origin(value: Tensor, area: Area) -> None:
+    waiting = [value]
+    while waiting:
+        step = waiting.pop()
+        if step.traced and step.origin is None:
+            step.origin = area
+            waiting += step.inputs

@@ -1,0 +1,146 @@
+"""The values of a book's cells, computed on demand and kept until something that they read changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.cells import Block
+from excelml.book.values import Floats, Mask
+from excelml.book.workbook import Book
+from excelml.engine.compute import compute
+from excelml.engine.evaluate import Evaluation, Mode
+from excelml.engine.order import Schedule
+from excelml.engine.reading import Reading
+from excelml.engine.signals import CellByCell, Pending, TooLarge
+from excelml.engine.store import CHANGED, FAILED, Store
+from excelml.engine.tensor import Tensor
+from excelml.errors import ModelError
+from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area
+from excelml.formula.render import render
+from excelml.formula.tree import Node, Ref
+
+
+class Result(NamedTuple):
+    """One block of formulas, computed. Arrays have the shape of `block.area`."""
+
+    block: Block
+    values: Floats
+    # The cells that depend on something that was set.
+    changed: Mask
+    # The cells that have no value, and why, starting with the address at fault.
+    failed: Mask
+    cause: str | None
+    # If the cells that did not fail hold their stored values, why we could not compute them.
+    borrowed: str | None
+
+
+class Engine:
+    """It never changes the book, and reads each sheet's blocks once: later edits go through `set` or `put`."""
+
+    def __init__(self, book: Book) -> None:
+        self.book = book
+        self.store = Store(book)
+
+    def set(self, area: Area, values: Floats | float) -> None:
+        """Put boxed values into cells: one for them all, or one each, row by row."""
+        array = np.array(values, dtype=np.float64)
+        self.put(
+            Block(area, np.full(area.shape, array.item()) if array.size == 1 else array.reshape(area.shape))
+        )
+
+    def put(self, block: Block) -> None:
+        """Put a block of constants or formulas over whatever is there."""
+        self.store.put(block)
+
+    def blocks(self, area: Area) -> list[Block]:
+        """The blocks that reach into this area now."""
+        return self.store.cells(area.sheet).overlapping(area)
+
+    @property
+    def placed(self) -> list[Block]:
+        """What is left of all that was set or put."""
+        return sorted(self.store.placed, key=lambda block: block.area)
+
+    @property
+    def borrowed(self) -> list[str]:
+        """Why stored values stand in, for each block computed so far where they do."""
+        return [result.borrowed for result in self.store.computed.values() if result.borrowed]
+
+    def values(self, area: Area) -> Floats:
+        """Boxed and read-only. Raises `ModelError` if a cell here cannot be computed."""
+        return self.evaluate(Ref.to(area), area.sheet)
+
+    def evaluate(self, formula: Node, sheet: str) -> Floats:
+        """The value of a formula that stands in no cell, as an array of rows and columns."""
+        values = self.tensor(formula, sheet).data[0, 0, 0]
+        values.flags.writeable = False
+        return values
+
+    def tensor(self, formula: Node, sheet: str) -> Tensor:
+        return self._evaluated(formula, sheet)[0]
+
+    def _evaluated(self, formula: Node, sheet: str) -> tuple[Tensor, Reading]:
+        self.store.forget_stale()
+        while True:
+            reading = Reading(self.store, Area.cell(sheet, 0, 0))
+            try:
+                with np.errstate(all="ignore"):
+                    value = Evaluation(reading).value(formula, Mode.ARRAY)
+            except Pending as pending:
+                self._compute(pending.areas)
+                continue
+            except (TooLarge, CellByCell, RecursionError):
+                value = reading.lack("is too large to compute")
+            if reading.lacks:
+                raise ModelError("cannot-compute", f"={render(formula)} {reading.lacks}")
+            if np.any(reading.flags & FAILED):
+                raise ModelError("cannot-compute", reading.cause or "")
+            return value, reading
+
+    def _compute(self, areas: Sequence[Area]) -> None:
+        with np.errstate(all="ignore"):
+            Schedule(self.store).run(areas)
+
+    def results(self, sheet: str) -> Iterator[Result]:
+        """Every formula on the sheet. The blocks may be smaller than the book's."""
+        self.store.forget_stale()
+        self._compute([Area(sheet, 0, 0, MAX_ROWS - 1, MAX_COLUMNS - 1)])
+        for block in list(self.store.cells(sheet)):
+            if block.formula is not None:
+                result = self.store.computed[block]
+                flags = np.zeros(block.area.shape, np.uint8) | result.flags
+                values = result.value.data[0, :, :, 0, 0]
+                yield Result(
+                    block, values, flags & CHANGED > 0, flags & FAILED > 0, result.cause, result.borrowed
+                )
+
+    def depends_on_changes(self, formula: Node, sheet: str) -> bool:
+        """Whether the formula reads a cell that was set, or that depends on one."""
+        return bool(np.any(self._evaluated(formula, sheet)[1].flags & CHANGED))
+
+    def first_error(self, cell: Area) -> Area:
+        """The cell in which the error that shows here arose."""
+        error = self.values(cell).item()
+        while (block := self.blocks(cell)[0]).formula is not None:
+            if not self.store.computed[block].borrowed:
+                areas = (
+                    self.store.computed[block].reads if block.is_one_array else self._reads(block.part(cell))
+                )
+                matches = ((area, np.flatnonzero(v.same(self._computed(area), error))) for area in areas)
+                source = next((area.nth(int(places[0])) for area, places in matches if len(places)), None)
+                if source is not None:
+                    cell = source
+                    continue
+            break
+        return cell
+
+    def _computed(self, area: Area) -> Floats:
+        return self.store.read(area).value.data
+
+    def _reads(self, block: Block) -> Sequence[Area]:
+        with np.errstate(all="ignore"):
+            return compute(self.store, block).reads

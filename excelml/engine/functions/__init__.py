@@ -1,0 +1,88 @@
+"""Worksheet functions, one file per family.
+
+A function is a Python function on tensors under `@function`. Its annotations say how it takes each
+argument. Built from tensor operations, it is vectorised and has derivatives with no further work.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from excelml.engine.reference import Reference, Union
+from excelml.engine.tensor import Tensor
+
+# One value for each cell. In an array formula, the function is mapped over an array given here.
+Scalar: TypeAlias = Tensor
+# The same, converted to a number or an error.
+Number: TypeAlias = Tensor
+# An array, which even a plain formula computes in full, as SUMPRODUCT's arguments are.
+Array: TypeAlias = Tensor
+# A reference left unread, or the value of an expression, as SUM's arguments are.
+Range: TypeAlias = Tensor | Reference | Union
+# A reference left unread, or an array computed in full, as INDEX's first argument is.
+ArrayOrRange: TypeAlias = Tensor | Reference | Union
+# What the function may hand on as its own result, as IF's last arguments are.
+Branch: TypeAlias = Tensor | Reference | Union
+# A first parameter annotated `Context` gets the block that is being computed.
+
+# Families load in this order until one has the name, so the most used come first.
+FAMILIES = ("maths", "logic")
+
+Definition = TypeVar("Definition", bound=Callable[..., Tensor | Reference | Union])
+_definitions: dict[str, tuple[Callable[..., Tensor | Reference | Union], bool]] = {}
+
+
+class Parameter(NamedTuple):
+    kind: str
+    optional: bool
+    default: object
+
+
+class Function(NamedTuple):
+    run: Callable[..., Tensor | Reference | Union]
+    parameters: tuple[Parameter, ...]
+    repeated: Parameter | None
+    takes_context: bool
+    intersects: bool
+
+
+def function(*names: str, intersects: bool = False) -> Callable[[Definition], Definition]:
+    """Register a function. With `intersects`, like IF, it ignores the array context of SUMPRODUCT."""
+
+    def register(definition: Definition) -> Definition:
+        _definitions.update(dict.fromkeys(names, (definition, intersects)))
+        return definition
+
+    return register
+
+
+@cache
+def find(name: str) -> Function | None:
+    for family in FAMILIES:
+        if name in _definitions:
+            break
+        import_module(f"{__name__}.{family}")
+    if name not in _definitions:
+        return None
+    run, intersects = _definitions[name]
+    parameters, repeated, takes_context = [], None, False
+    for declared in inspect.signature(run).parameters.values():
+        kind = declared.annotation.removesuffix(" | None")
+        parameter = Parameter(kind, declared.default is not declared.empty, declared.default)
+        if kind == "Context":
+            takes_context = True
+        elif declared.kind is declared.VAR_POSITIONAL:
+            repeated = parameter
+        elif declared.kind is not declared.KEYWORD_ONLY:
+            parameters.append(parameter)
+    return Function(run, tuple(parameters), repeated, takes_context, intersects)
+
+
+def names() -> list[str]:
+    for family in FAMILIES:
+        import_module(f"{__name__}.{family}")
+    return sorted(_definitions)

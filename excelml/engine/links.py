@@ -1,0 +1,158 @@
+"""The local derivative of one operation with respect to one input, and sparse rows to carry it through."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book.values import Floats, Indices
+
+
+class Sparse(NamedTuple):
+    """A matrix in compressed rows. Importing SciPy's would double the time of a small linear model."""
+
+    starts: Indices
+    columns: Indices
+    values: Floats
+    width: int
+
+    @classmethod
+    def summed(cls, rows: Indices, columns: Indices, values: Floats, height: int, width: int) -> Sparse:
+        """From entries in any order; those that share a place add up, and zeros are dropped."""
+        places = rows * width + columns
+        if np.any(places[1:] <= places[:-1]):
+            order = np.argsort(places, kind="stable")
+            firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
+            values = np.add.reduceat(values[order], firsts)
+            rows, columns = rows[order[firsts]], columns[order[firsts]]
+        kept = values != 0
+        return cls(np.searchsorted(rows[kept], np.arange(height + 1)), columns[kept], values[kept], width)
+
+    @classmethod
+    def from_dense(cls, matrix: Floats) -> Sparse:
+        rows, columns = np.nonzero(matrix)
+        return cls.summed(rows, columns, matrix[rows, columns], *matrix.shape)
+
+    @property
+    def height(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def rows(self) -> Indices:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height), np.diff(self.starts))
+
+    def take(self, rows: Indices) -> Sparse:
+        firsts = self.starts[rows]
+        counts = self.starts[rows + 1] - firsts
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        entries = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], counts)
+        return Sparse(starts, self.columns[entries], self.values[entries], self.width)
+
+    def scaled(self, factors: Floats) -> Sparse:
+        """Each row times its factor."""
+        return self._replace(values=self.values * np.repeat(factors, np.diff(self.starts)))
+
+    def times(self, vector: Floats) -> Floats:
+        return np.bincount(self.rows, self.values * vector[self.columns], self.height).astype(np.float64)
+
+    def dense(self) -> Floats:
+        matrix = np.zeros((self.height, self.width))
+        matrix[self.rows, self.columns] = self.values
+        return matrix
+
+
+class Link:
+    """How the flattened output moves with the flattened input.
+
+    Entry e adds `weights[e] * input[index[e]]` to output `rows[e // group]`. None stands for the plain
+    case: the entries in order, weights of 1, the outputs in order. No output appears twice in `rows`.
+    """
+
+    def __init__(
+        self,
+        index: Indices | None = None,
+        weights: Floats | None = None,
+        group: int = 1,
+        rows: Indices | None = None,
+    ) -> None:
+        self.index, self.weights, self.group, self.rows = index, weights, group, rows
+
+    @property
+    def only_scales(self) -> bool:
+        return self.index is None and self.group == 1 and self.rows is None
+
+    def push(self, tangents: Floats, scale: Floats | None) -> Floats:
+        """Carry one row of slopes per variable, each times `scale`, to the outputs in `rows`."""
+        if self.index is not None:
+            tangents, scale = tangents[:, self.index], None if scale is None else scale[self.index]
+        weights = product(self.weights, scale)
+        if self.group == 1:
+            return tangents if weights is None else tangents * weights
+        grouped = tangents.reshape(len(tangents), -1, self.group)
+        pushed: Floats
+        if weights is None:
+            pushed = grouped.sum(axis=2)
+        else:
+            pushed = np.einsum("vog,og->vo", grouped, weights.reshape(-1, self.group))
+        return pushed
+
+    def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
+        """Carry one row of slopes per input element; returns unsummed entries of the output's rows."""
+        if self.index is not None:
+            slopes = slopes.take(self.index)
+        if self.weights is not None:
+            slopes = slopes.scaled(self.weights)
+        rows = slopes.rows // self.group
+        return rows if self.rows is None else self.rows[rows], slopes.columns, slopes.values
+
+    def pull(self, adjoint: Floats, size: int) -> Floats:
+        """Carry the output's adjoint back to an input of this size."""
+        if self.rows is not None:
+            adjoint = adjoint[self.rows]
+        if self.group > 1:
+            adjoint = np.repeat(adjoint, self.group)
+        if self.weights is not None:
+            adjoint = adjoint * self.weights
+        if self.index is None:
+            return adjoint
+        if size == 1:
+            return adjoint.sum(keepdims=True)
+        return np.bincount(self.index, adjoint, size).astype(np.float64, copy=False)
+
+
+class Bend(NamedTuple):
+    """Second derivatives, already times the adjoint, between elements of two inputs.
+
+    Entry e joins `first_index[e]` of input `first` with `second_index[e]` of input `second`.
+    A pair of different inputs is given once.
+    """
+
+    first: int
+    second: int
+    first_index: Indices | None
+    second_index: Indices | None
+    weights: Floats
+
+
+def product(first: Floats | None, second: Floats | None) -> Floats | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first * second
+
+
+def spread_index(shape: tuple[int, ...], broadcast: tuple[int, ...]) -> Indices | None:
+    """Which element of an array stands at each place of its broadcast."""
+    if shape == broadcast:
+        return None
+    return np.broadcast_to(np.arange(np.prod(shape)).reshape(shape), broadcast).ravel()
+
+
+def finite(weights: Floats | float, shape: tuple[int, ...]) -> Floats:
+    """Flat weights that a zero can mask, as in the unused branch of `IF(x>0,LN(x),0)`."""
+    flat = np.empty(shape)
+    flat[...] = weights
+    flat = flat.ravel()
+    # An infinite slope stays steep, so that the foot of a square root does not pass for a flat spot.
+    return flat if np.isfinite(flat).all() else np.nan_to_num(flat, nan=0.0, posinf=1e12, neginf=-1e12)

@@ -1,0 +1,171 @@
+"""Compute blocks after all that they read, without recursion, however long the chain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.cells import Block
+from excelml.engine.compute import compute, failed, halves, is_divisible
+from excelml.engine.signals import Pending
+from excelml.engine.store import CHANGED, Computed, Store
+from excelml.engine.tensor import tensor
+from excelml.formula.address import Area
+from excelml.formula.tree import Call, Node, Ref, children
+
+# These use where their first argument is, not what it holds. What they do read shows up as they run.
+_ADDRESS_ONLY = frozenset(
+    (
+        "AREAS",
+        "CELL",
+        "COLUMN",
+        "COLUMNS",
+        "FORMULATEXT",
+        "INDEX",
+        "ISFORMULA",
+        "ISREF",
+        "OFFSET",
+        "ROW",
+        "ROWS",
+        "SHEET",
+    )
+)
+
+
+def _refs_read(formula: Node) -> list[Ref]:
+    refs: dict[Ref, None] = {}
+    waiting = [formula]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Ref):
+            refs[node] = None
+        else:
+            waiting += children(node)[isinstance(node, Call) and node.name in _ADDRESS_ONLY :]
+    return list(refs)
+
+
+def components(
+    roots: Iterable[Block], needs: Callable[[Block], list[Block]]
+) -> list[tuple[list[Block], bool]]:
+    """Groups of blocks that need each other, each after those that it needs, and whether it is a cycle."""
+    # Tarjan's algorithm. `lowest` holds the earliest open block that each open block reaches.
+    seen: dict[Block, int] = {}
+    lowest: dict[Block, int] = {}
+    looped: set[Block] = set()
+    open_blocks: list[Block] = []
+    path: list[tuple[Block | None, Iterator[Block]]] = [(None, iter(roots))]
+    groups = []
+    while path:
+        block, rest = path[-1]
+        for needed in rest:
+            if needed not in seen:
+                seen[needed] = lowest[needed] = len(open_blocks)
+                open_blocks.append(needed)
+                path.append((needed, iter(needs(needed))))
+                break
+            if needed in lowest and block is not None:
+                lowest[block] = min(lowest[block], seen[needed])
+                looped.add(needed)
+        else:
+            path.pop()
+            if block is None:
+                break
+            if lowest[block] == seen[block]:
+                group = open_blocks[seen[block] :]
+                del open_blocks[seen[block] :]
+                for member in group:
+                    del lowest[member]
+                groups.append((group, block in looped))
+            elif (caller := path[-1][0]) is not None:
+                lowest[caller] = min(lowest[caller], lowest[block])
+    return groups
+
+
+class Schedule:
+    """The order comes from the references in the formulas, and from whatever else a block turns out to read."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._refs: dict[int, list[Ref]] = {}
+        self._discovered: dict[Block, list[Area]] = {}
+
+    def run(self, areas: Iterable[Area]) -> None:
+        store = self.store
+        agenda = self._plan([block for area in areas for block in store.waiting(area)])
+        while agenda:
+            group, is_cycle = agenda.pop()
+            if any(b in store.computed or b not in store.cells(b.area.sheet) for b in group):
+                # Work on something else reached this group first, and may have split it.
+                agenda += self._plan([b for member in group for b in store.waiting(member.area)])
+            elif is_cycle:
+                agenda += self._plan(self._untangle(group))
+            else:
+                try:
+                    store.computed[group[0]] = compute(store, group[0])
+                except Pending as pending:
+                    self._discovered.setdefault(group[0], []).extend(pending.areas)
+                    agenda += self._plan(group)
+
+    def _plan(self, blocks: list[Block]) -> list[tuple[list[Block], bool]]:
+        return components(blocks, self._needs)[::-1]
+
+    def _needs(self, block: Block) -> list[Block]:
+        return [needed for area in self._areas_read(block) for needed in self.store.waiting(area)]
+
+    def _refs_of(self, block: Block) -> list[Ref]:
+        assert block.formula is not None
+        if id(block.formula) not in self._refs:
+            self._refs[id(block.formula)] = _refs_read(block.formula)
+        return self._refs[id(block.formula)]
+
+    def _areas_read(self, block: Block) -> list[Area]:
+        areas = (self._reach(block, ref) for ref in self._refs_of(block))
+        return [*filter(None, areas), *self._discovered.get(block, ())]
+
+    def _reach(self, block: Block, ref: Ref) -> Area | None:
+        own, top, left, bottom, right = block.area
+        sheet = self.store.book.sheet(ref.sheet or own)
+        if sheet is None:
+            return None
+        sides = ref.sides(top, left)
+        if is_divisible(block):
+            sides += ref.sides(bottom, right)  # type: ignore[assignment]
+        rows, columns = sides[::2], sides[1::2]
+        return Area(sheet.name, min(rows), min(columns), max(rows), max(columns))
+
+    def _untangle(self, group: list[Block]) -> list[Block]:
+        """Split blocks that need each other, until only cells that truly do are left."""
+        if not any(map(is_divisible, group)):
+            self._fail_as_circular(group)
+            return []
+        parts = []
+        for block in group:
+            parts += (
+                self.store.split(block, halves(block.area, self._runs_across(block)))
+                if is_divisible(block)
+                else [block]
+            )
+        return parts
+
+    def _runs_across(self, block: Block) -> bool | None:
+        """Whether the block reads itself from other columns, or from other rows; None if from neither."""
+        for ref in self._refs_of(block):
+            reach = self._reach(block, ref)
+            if reach and reach.overlap(block.area):
+                return not ref.fixed[3] and max(ref.left, ref.right) < 0
+        return None
+
+    def _fail_as_circular(self, group: list[Block]) -> None:
+        names = ", ".join(str(block.area) for block in group[:6]) + (" and others" if len(group) > 6 else "")
+        cause = f"{group[0].area} is in a circular reference ({names})"
+        reads = tuple({area: None for block in group for area in self._areas_read(block)})
+        sources = {b: None for area in reads for b in self.store.cells(area.sheet).overlapping(area)}
+        computed = self.store.computed
+        changed = any(
+            b in self.store.placed or (b in computed and np.any(computed[b].flags & CHANGED)) for b in sources
+        )
+        result = Computed(tensor(v.NA), reads=reads, sources=tuple(sources))
+        for block in group:
+            computed[block] = failed(block, cause, CHANGED if changed else 0, result)

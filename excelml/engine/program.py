@@ -1,0 +1,227 @@
+"""Traced formulas as a function of the variables, with exact first and second derivatives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import Floats
+from excelml.engine.arrange import is_error, join, reshape
+from excelml.engine.links import Link, Sparse, product
+from excelml.engine.slopes import Slopes, carry, seed, weighted_product
+from excelml.engine.tensor import Degree, Tensor, numeric, tensor
+from excelml.formula.address import Area
+
+# Elements held at once while a population is evaluated, and the most for which slopes are kept dense.
+POPULATION_BUDGET = 2_000_000
+DENSE_BUDGET = 2_000_000
+FEW_VARIABLES = 40
+
+
+def as_row(x: Tensor) -> Tensor:
+    return reshape(x, 1, 1, 1, x.data.size)
+
+
+def steps_between(variables: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
+    """The traced tensors that lead to the outputs, in the order of computing, stopping at `variables`."""
+    found = set(variables)
+    waiting = list(outputs)
+    while waiting:
+        step = waiting.pop()
+        if step.op is not None and step not in found:
+            found.add(step)
+            waiting += step.inputs
+    return sorted(found.difference(variables), key=lambda step: step.serial)
+
+
+class Program:
+    """All elements of `outputs`, end to end, as a function of all elements of `variables`, end to end.
+
+    Outputs are converted to numbers; an error is NaN. Any traced tensor can serve as a variable, which
+    cuts the graph there.
+    """
+
+    def __init__(self, variables: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        self.variables = list(variables)
+        with np.errstate(all="ignore"):
+            self.output = numeric(join([as_row(x) for x in outputs])) if outputs else tensor(np.empty(0))
+        self.steps = steps_between(variables, [self.output])
+        self.start: Floats = np.concatenate([x.data.ravel() for x in variables])
+        self.degrees = self.output.degrees.ravel()
+        self.elements = sum(step.data.size for step in (*variables, *self.steps))
+        self.is_dense = len(self.start) <= FEW_VARIABLES or self.elements * len(self.start) <= DENSE_BUDGET
+        self.fixed_links: dict[Tensor, list[tuple[Tensor, Link]]] = {}
+
+    def run(self, points: Floats) -> dict[Tensor, Floats]:
+        """Every step's data, with one trial point for each row."""
+        data: dict[Tensor, Floats] = {}
+        offset = 0
+        for x in self.variables:
+            data[x] = points[:, offset : offset + x.data.size].reshape(-1, *x.data.shape[1:])
+            offset += x.data.size
+        with np.errstate(all="ignore"):
+            for step in self.steps:
+                assert step.op is not None
+                data[step] = step.op.run(*[data.get(x, x.data) for x in step.inputs])
+        return data
+
+    def values(self, points: Floats) -> Floats:
+        """A row of outputs for each row of `points`."""
+        values = np.empty((len(points), self.output.data.size))
+        chunk = max(1, POPULATION_BUDGET // self.elements)
+        for first in range(0, len(points), chunk):
+            data = self.run(np.asarray(points[first : first + chunk], np.float64))
+            values[first : first + chunk] = data.get(self.output, self.output.data)[:, 0, 0, 0]
+        return values
+
+    def at(self, x: Floats) -> Point:
+        return Point(self, self.run(np.array(x, np.float64, ndmin=2)))
+
+    def at_start(self) -> Point:
+        """The point at which the formulas were traced, without evaluating them again."""
+        return Point(self, {})
+
+    @cached_property
+    def curved_steps(self) -> list[Tensor]:
+        return [step for step in self.steps if step.highest_degree > Degree.AFFINE]
+
+    @cached_property
+    def affine_slopes(self) -> dict[Tensor, Slopes]:
+        """The slopes that are the same at every point, for the steps that the others read."""
+        slopes: dict[Tensor, Slopes] = {}
+        offset = 0
+        for x in self.variables:
+            slopes[x] = seed(x.data.size, offset, len(self.start), self.is_dense)
+            offset += x.data.size
+        affine = [step for step in self.steps if step.highest_degree <= Degree.AFFINE]
+        kept = {self.output, *(x for step in self.curved_steps for x in step.inputs)}
+        last_reader = {x: step for step in affine for x in step.inputs if x not in kept}
+        for step in affine:
+            self.at_start().carry(step, slopes)
+            for x in step.inputs:
+                if last_reader.get(x) is step:
+                    slopes.pop(x, None)
+        return slopes
+
+
+class Point:
+    """A program evaluated at one point. Derivatives are computed when they are asked for."""
+
+    def __init__(self, program: Program, data: dict[Tensor, Floats]) -> None:
+        self.program, self._data = program, data
+        self.values: Floats = self.data(program.output).ravel()
+        self._links: dict[Tensor, list[tuple[Tensor, Link]]] = {}
+
+    def data(self, step: Tensor) -> Floats:
+        return self._data.get(step, step.data)
+
+    def _step_links(self, step: Tensor) -> list[tuple[Tensor, Link]]:
+        assert step.op is not None
+        data = [self.data(x) for x in (step, *step.inputs)]
+        with np.errstate(all="ignore"):
+            links = [(x, step.op.link(n, *data)) for n, x in enumerate(step.inputs) if x.op is not None]
+        return [(x, link) for x, link in links if link is not None]
+
+    def links(self, step: Tensor) -> list[tuple[Tensor, Link]]:
+        known = self.program.fixed_links if step.highest_degree <= Degree.AFFINE else self._links
+        if step not in known:
+            known[step] = self._step_links(step)
+        return known[step]
+
+    def carry(self, step: Tensor, slopes: dict[Tensor, Slopes]) -> None:
+        links = self._step_links(step) if step.highest_degree <= Degree.AFFINE else self.links(step)
+        parts = [(link, slopes[x]) for x, link in links if x in slopes]
+        if parts:
+            with np.errstate(all="ignore"):
+                slopes[step] = carry(parts, step.data.size)
+
+    @cached_property
+    def _slopes(self) -> dict[Tensor, Slopes]:
+        slopes = dict(self.program.affine_slopes)
+        for step in self.program.curved_steps:
+            self.carry(step, slopes)
+        return slopes
+
+    def jacobian(self) -> Floats:
+        """A row for each output and a column for each variable."""
+        slopes = self._slopes.get(self.program.output)
+        return (
+            np.zeros((len(self.values), len(self.program.start))) if slopes is None else slopes.dense().copy()
+        )
+
+    def sparse_jacobian(self) -> Sparse:
+        slopes = self._slopes.get(self.program.output)
+        if slopes is None:
+            return Sparse(
+                np.zeros(len(self.values) + 1, np.intp),
+                np.empty(0, np.intp),
+                np.empty(0),
+                len(self.program.start),
+            )
+        return slopes.sparse()
+
+    def adjoints(self, weights: Floats, steps: Sequence[Tensor]) -> dict[Tensor, Floats]:
+        """How the weighted sum of the outputs moves with each of these steps, and with their inputs."""
+        adjoints = {self.program.output: np.asarray(weights, np.float64).ravel()}
+        with np.errstate(all="ignore"):
+            for step in reversed(steps):
+                if step in adjoints:
+                    for x, link in self.links(step):
+                        pulled = link.pull(adjoints[step], x.data.size)
+                        adjoints[x] = adjoints[x] + pulled if x in adjoints else pulled
+        return adjoints
+
+    def gradient(self, weights: Floats) -> Floats:
+        """The gradient of the weighted sum of the outputs, in one backward pass."""
+        adjoints = self.adjoints(weights, self.program.steps)
+        return np.concatenate([adjoints.get(x, np.zeros(x.data.size)) for x in self.program.variables])
+
+    def hessian(self, weights: Floats) -> Floats:
+        """The Hessian of the weighted sum of the outputs, as a dense matrix."""
+        steps, slopes = self.program.curved_steps, self._slopes
+        adjoints = self.adjoints(weights, steps)
+        # Half of the Hessian is summed, and its transpose added. Terms on the same bases are merged first.
+        half = np.zeros((len(self.program.start),) * 2)
+        merged: dict[tuple[int, int], tuple[Floats | Sparse, Floats | Sparse, Floats]] = {}
+        with np.errstate(all="ignore"):
+            for step in steps:
+                if step.op is None or step not in adjoints:
+                    continue
+                data = [self.data(x) for x in (step, *step.inputs)]
+                for i, j, rows, columns, bend in step.op.bends(
+                    adjoints[step], [x in slopes for x in step.inputs], *data
+                ):
+                    first, second = slopes[step.inputs[i]], slopes[step.inputs[j]]
+                    scales = [
+                        s if s is None or at is None else s[at]
+                        for s, at in ((first.scale, rows), (second.scale, columns))
+                    ]
+                    scale = product(*scales)
+                    bend = (bend if scale is None else bend * scale) * (0.5 if i == j else 1.0)
+                    if rows is None and columns is None:
+                        key = id(first.basis), id(second.basis)
+                        merged[key] = (
+                            first.basis,
+                            second.basis,
+                            bend + merged[key][2] if key in merged else bend,
+                        )
+                    else:
+                        half += weighted_product(first.basis, rows, second.basis, columns, bend)
+            for left, right, bend in merged.values():
+                half += weighted_product(left, None, right, None, bend)
+            return half + half.T
+
+    def hidden_errors(self) -> list[Area]:
+        """The cells in which IFERROR or ISERROR meets an error that depends on the variables."""
+        cells = []
+        for step in self.program.steps:
+            if step.op is is_error and step.origin is not None:
+                met = np.argwhere(v.same(self.data(step), v.TRUE) & (step.degrees > 0))
+                cells += [
+                    step.origin.nth((int(i) * step.origin.shape[1] + int(j)) % step.origin.size)
+                    for _, i, j, _, _ in met
+                ]
+        return cells

@@ -1,0 +1,173 @@
+"""A reference as a value: where each cell of a block points, before anything is read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from excelml.book import values as v
+from excelml.book.cells import Cells
+from excelml.book.values import Indices
+from excelml.book.workbook import Book
+from excelml.engine.arrange import rearrange, reshape, transpose, where
+from excelml.engine.reduce import row_sums, running_sums, total
+from excelml.engine.signals import CellByCell
+from excelml.engine.tensor import Tensor, check_size, tensor
+from excelml.formula.address import Area
+
+# One number for the whole block, or an array that broadcasts to (block rows, block columns).
+Coordinate: TypeAlias = int | Indices
+
+
+class Context(Protocol):
+    """The block that is being computed."""
+
+    book: Book
+    area: Area
+
+    @property
+    def here(self) -> Reference:
+        """Each cell itself; for one array formula, its whole range."""
+
+    def cells(self, sheet: str) -> Cells:
+        """A sheet's blocks, for asking what a cell holds without computing it."""
+
+    def read(self, reference: Reference) -> Tensor:
+        """The values in `reference.bounds`, with its rows and columns on the two block axes."""
+
+
+def _lowest(coordinate: Coordinate) -> int:
+    return coordinate if isinstance(coordinate, int) else int(coordinate.min())
+
+
+def _highest(coordinate: Coordinate) -> int:
+    return coordinate if isinstance(coordinate, int) else int(coordinate.max())
+
+
+def _slides(coordinate: Coordinate, axis: int) -> bool:
+    """Whether it is fixed, or moves one step with each cell along this block axis alone."""
+    if isinstance(coordinate, int):
+        return True
+    return coordinate.shape[1 - axis] == 1 and bool((np.diff(coordinate, axis=axis) == 1).all())
+
+
+class Reference(NamedTuple):
+    context: Context
+    sheet: str
+    top: Coordinate
+    left: Coordinate
+    bottom: Coordinate
+    right: Coordinate
+
+    @property
+    def bounds(self) -> Area:
+        """The rectangle around all that the block's cells point at."""
+        _, sheet, top, left, bottom, right = self
+        return Area(sheet, _lowest(top), _lowest(left), _highest(bottom), _highest(right))
+
+    @property
+    def is_fixed(self) -> bool:
+        return all(isinstance(side, int) for side in self[2:])
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its size differs between cells, as that of `$A$1:A9` does."""
+        return any(
+            _lowest(span) != _highest(span) for span in (self.bottom - self.top, self.right - self.left)
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        if self.is_ragged:
+            raise CellByCell
+        return _lowest(self.bottom - self.top) + 1, _lowest(self.right - self.left) + 1
+
+    def trimmed(self) -> Reference:
+        """Without the blank rows and columns past the sheet's last cell, for when they cannot matter."""
+        cells = self.context.cells(self.sheet)
+        _, _, top, left, bottom, right = self
+        if isinstance(top, int) and isinstance(bottom, int):
+            bottom = max(top, min(bottom, cells.last_row))
+        if isinstance(left, int) and isinstance(right, int):
+            right = max(left, min(right, cells.last_column))
+        return self._replace(bottom=bottom, right=right)
+
+    def values(self) -> Tensor:
+        """The array that each cell of the block sees."""
+        bounds = self.bounds
+        if self.is_fixed:
+            return reshape(self.context.read(self), 1, 1, *bounds.shape)
+        rows, columns = self.shape
+        check_size((1, *np.broadcast_shapes(np.shape(self.top), np.shape(self.left), (1, 1)), rows, columns))
+        grid = self.context.read(self)
+        if _slides(self.top, 0) and _slides(self.left, 1):
+            if rows == columns == 1:
+                return grid
+            windows = np.lib.stride_tricks.sliding_window_view
+            return rearrange(grid, lambda data: windows(data[..., 0, 0], (rows, columns), axis=(1, 2)))  # type: ignore[call-overload]
+        down = np.atleast_2d(self.top - bounds.top)[..., None, None] + np.arange(rows)[:, None]
+        across = np.atleast_2d(self.left - bounds.left)[..., None, None] + np.arange(columns)
+        return rearrange(grid, lambda data: data[..., 0, 0][:, down, across])
+
+    def intersected(self) -> Tensor:
+        """One value for each cell: that in its own row or column."""
+        if _highest(self.bottom - self.top) == 0 and _highest(self.right - self.left) == 0:
+            return self.values()
+        here = self.context.here
+        row = np.where(self.top == self.bottom, self.top, np.clip(here.top, self.top, self.bottom))
+        column = np.where(self.left == self.right, self.left, np.clip(here.left, self.left, self.right))
+        meets = ((self.top == self.bottom) | (row == here.top)) & (
+            (self.left == self.right) | (column == here.left)
+        )
+        row_side, column_side = coordinate(row), coordinate(column)
+        found = Reference(self.context, self.sheet, row_side, column_side, row_side, column_side).values()
+        return found if np.all(meets) else where(per_cell(meets), found, v.VALUE)
+
+    def summed(self, term: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
+        """For each cell, the total of an elementwise `term` over its range. Running totals take one pass."""
+        if not self.is_ragged:
+            return total(term(self.trimmed().values()))
+        bounds = self.bounds
+        grid = term(reshape(self.context.read(self), 1, 1, *bounds.shape))
+        start: Coordinate
+        if isinstance(self.left, int) and isinstance(self.right, int):
+            start, end, origin = self.top, self.bottom, bounds.top
+        elif isinstance(self.top, int) and isinstance(self.bottom, int):
+            grid, start, end, origin = transpose(grid), self.left, self.right, bounds.left
+        else:
+            raise CellByCell
+        line = transpose(row_sums(grid))
+        if _lowest(start) == _highest(start):
+            steps = np.atleast_2d(end - origin)
+        elif _lowest(end) == _highest(end):
+            line, steps = rearrange(line, lambda data: data[..., ::-1]), np.atleast_2d(end - start)
+        else:
+            raise CellByCell
+        return rearrange(running_sums(line), lambda data: data[:, 0, 0, 0][:, steps, None, None])
+
+
+class Union(NamedTuple):
+    """Several references as one argument: `(A1,C1:C3)` or `Jan:Dec!B2`."""
+
+    parts: tuple[Reference, ...]
+
+
+def coordinate(numbers: NDArray[Any] | int) -> Coordinate:
+    """Whole numbers over the block's two axes, as one int if they are all alike."""
+    array = np.atleast_2d(numbers).astype(np.intp)
+    return int(array.flat[0]) if array.min() == array.max() else array
+
+
+def per_cell(numbers: NDArray[Any] | int) -> Tensor:
+    """A coordinate, or any array over the block's two axes, as one value for each cell."""
+    return Tensor(np.atleast_2d(numbers).astype(np.float64)[None, :, :, None, None])
+
+
+def array_of(argument: Tensor | Reference | Union) -> Tensor:
+    """The values of an argument, whichever way it came."""
+    if isinstance(argument, Union):
+        return tensor(v.VALUE)
+    return argument if isinstance(argument, Tensor) else argument.values()

@@ -1,0 +1,26 @@
+"""Ways in which evaluating a block stops short. The engine catches all of them."""
+
+from excelml.formula.address import Area
+
+
+class CellByCell(Exception):
+    """The block's cells differ in a way that one array cannot hold, such as the size of a range."""
+
+
+class TooLarge(Exception):
+    """An array would take too much memory; a smaller part of the block may fit."""
+
+
+class NeedsConstant(Exception):
+    """Something that shapes the calculation, such as an address, depends on the variable cells."""
+
+
+class Unsupported(Exception):
+    """A use that we cannot compute. The text follows a cell's address: "uses CELL with 'format'"."""
+
+
+class Pending(Exception):
+    """These cells must be computed first."""
+
+    def __init__(self, *areas: Area) -> None:
+        self.areas = areas

@@ -1,0 +1,151 @@
+"""What has been computed so far, and reading any rectangle of it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from excelml.book import values as v
+from excelml.book.cells import Block, Cells
+from excelml.book.values import Floats
+from excelml.book.workbook import Book
+from excelml.engine.arrange import assemble, rearrange
+from excelml.engine.signals import Pending, TooLarge
+from excelml.engine.tensor import MAX_ARRAY, Tensor
+from excelml.errors import InputError
+from excelml.formula.address import Area
+
+# A cell is CHANGED if it depends on anything that was set, and FAILED if we have no value for it.
+CHANGED, FAILED = 1, 2
+# One int for a whole rectangle, or one for each of its cells.
+Flags: TypeAlias = int | NDArray[np.uint8]
+
+
+class Computed(NamedTuple):
+    """A rectangle's values, with its rows and columns on the two block axes."""
+
+    value: Tensor
+    flags: Flags = 0
+    # Why some cells FAILED, starting with the address at fault.
+    cause: str | None = None
+    # Why stored values stand in for the formula.
+    borrowed: str | None = None
+    reads: tuple[Area, ...] = ()
+    sources: tuple[Block, ...] = ()
+    reads_anything: bool = False
+
+
+def grid(values: Floats) -> Tensor:
+    return Tensor(values[None, :, :, None, None])
+
+
+class Store:
+    """The engine's own view of a book: blocks here may be split or replaced without touching the book."""
+
+    def __init__(self, book: Book) -> None:
+        self.book = book
+        # In the order of computing, so that a block comes after all that it read.
+        self.computed: dict[Block, Computed] = {}
+        self.placed: set[Block] = set()
+        self._sheets: dict[str, Cells] = {}
+        self._reads: dict[Area, Computed] = {}
+        self._edited: list[Area] = []
+        self._stale: set[Block] = set()
+
+    def cells(self, sheet: str) -> Cells:
+        if sheet not in self._sheets:
+            found = self.book.sheet(sheet)
+            if found is None or found.name != sheet:
+                raise InputError("unknown-sheet", f"the workbook has no sheet named {sheet!r}")
+            self._sheets[sheet] = Cells(found.cells)
+        return self._sheets[sheet]
+
+    def put(self, block: Block) -> None:
+        cells = self.cells(block.area.sheet)
+        for old in cells.overlapping(block.area):
+            if old.is_one_array and old.area.overlap(block.area) != old.area:
+                raise InputError("part-of-array", f"{block.area} is part of the array formula in {old.area}")
+        for old in cells.put(block):
+            self._stale.add(old)
+            if old in self.placed:
+                self.placed.remove(old)
+                self.placed.update(cells.overlapping(old.area))
+        self.placed.add(block)
+        self._edited.append(block.area)
+
+    def split(self, block: Block, areas: list[Area]) -> list[Block]:
+        cells = self.cells(block.area.sheet)
+        cells.remove(block)
+        parts = [block.part(area) for area in areas]
+        for part in parts:
+            cells.add(part)
+        if block in self.placed:
+            self.placed.remove(block)
+            self.placed.update(parts)
+        return parts
+
+    def forget_stale(self) -> None:
+        """Drop every result that depends on a block put since the last call."""
+        if not self._edited:
+            return
+        edited: dict[str, Cells] = {}
+        for area in self._edited:
+            edited.setdefault(area.sheet, Cells()).put(Block(area))
+        stale = self._stale
+        for block, result in self.computed.items():
+            if (
+                result.reads_anything
+                or not stale.isdisjoint(result.sources)
+                or any(area.sheet in edited and edited[area.sheet].overlapping(area) for area in result.reads)
+            ):
+                stale.add(block)
+        for block in stale:
+            self.computed.pop(block, None)
+        self._reads, self._edited, self._stale = {}, [], set()
+
+    def waiting(self, area: Area) -> list[Block]:
+        """The formula blocks here that have no result yet."""
+        blocks = self.cells(area.sheet).overlapping(area)
+        return [block for block in blocks if block.formula is not None and block not in self.computed]
+
+    def read(self, area: Area) -> Computed:
+        found = self._reads.get(area)
+        if found is None:
+            found = self._reads[area] = self._gather(area)
+        return found
+
+    def _gather(self, area: Area) -> Computed:
+        if area.size > MAX_ARRAY:
+            raise TooLarge
+        blocks = self.cells(area.sheet).overlapping(area)
+        pieces = [self._piece(block, area) for block in blocks]
+        sources = tuple([block for block in blocks if block.formula is not None])
+        cause = next((piece.cause for _, piece in pieces if piece.cause), None)
+        if len(pieces) == 1 and pieces[0][0] == area:
+            return Computed(pieces[0][1].value, pieces[0][1].flags, cause, sources=sources)
+        places = [(shared.within(area), piece) for shared, piece in pieces]
+        value = assemble(
+            (1, *area.shape, 1, 1), [((slice(None), *at), piece.value) for at, piece in places], v.BLANK
+        )
+        flags: Flags = 0
+        for at, piece in places:
+            if not isinstance(piece.flags, int) or piece.flags:
+                flags = np.zeros(area.shape, np.uint8) if isinstance(flags, int) else flags
+                flags[at] = piece.flags
+        return Computed(value, flags, cause, sources=sources)
+
+    def _piece(self, block: Block, area: Area) -> tuple[Area, Computed]:
+        whole = self.computed.get(block)
+        if whole is None:
+            if block.formula is not None or block.values is None:
+                raise Pending(area)
+            whole = Computed(grid(block.values), CHANGED if block in self.placed else 0)
+        shared = block.area.overlap(area) or area
+        if shared == block.area:
+            return shared, whole
+        rows, columns = shared.within(block.area)
+        flags = whole.flags if isinstance(whole.flags, int) else whole.flags[rows, columns]
+        cause = whole.cause if whole.cause and np.any(flags & FAILED) else None
+        return shared, Computed(rearrange(whole.value, lambda data: data[:, rows, columns]), flags, cause)

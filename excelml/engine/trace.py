@@ -1,0 +1,97 @@
+"""Evaluate formulas once with some cells as variables, recording the graph that leads from them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book.cells import Block, Cells
+from excelml.book.values import Floats
+from excelml.engine.arrange import rearrange, reshape
+from excelml.engine.engine import Engine
+from excelml.engine.reduce import Whole
+from excelml.engine.signals import NeedsConstant
+from excelml.engine.store import CHANGED, Computed
+from excelml.engine.tensor import Degree, Op, Tensor
+from excelml.formula.address import Area
+from excelml.formula.tree import Node
+
+
+class Trace(NamedTuple):
+    """`variables` is one row: the cells of `areas`, which do not overlap, area by area and row by row."""
+
+    areas: list[Area]
+    variables: Tensor
+    outputs: list[Tensor]
+
+
+def disjoint(areas: Sequence[Area]) -> list[Area]:
+    """The same cells, each once, where it first appears."""
+    taken: dict[str, Cells] = {}
+    found = []
+    for area in areas:
+        cells = taken.setdefault(area.sheet, Cells())
+        parts = [area]
+        for block in cells.overlapping(area):
+            holes = ((part, part.overlap(block.area)) for part in parts)
+            parts = [rest for part, hole in holes for rest in (part.without(hole) if hole else [part])]
+        for part in parts:
+            cells.add(Block(part))
+        found += parts
+    return found
+
+
+def assign(engine: Engine, areas: Sequence[Area], x: Floats) -> None:
+    """Set the cells of disjoint areas from one vector."""
+    offset = 0
+    for area in areas:
+        engine.set(area, x[offset : offset + area.size])
+        offset += area.size
+
+
+def trace(engine: Engine, areas: Sequence[Area], formulas: Sequence[Node], sheet: str) -> Trace:
+    """Trace from the cells' present values, taking anything but a number as 0. They are left set to those."""
+    areas = disjoint(areas)
+    start = np.nan_to_num(np.concatenate([engine.values(area).ravel() for area in areas]))
+    variables = Tensor(start.reshape(1, 1, 1, 1, -1), Op(), degree=int(Degree.AFFINE))
+    assign(engine, areas, start)
+    engine.store.forget_stale()
+    for area, piece in zip(areas, _pieces(variables, [area.shape for area in areas]), strict=True):
+        engine.store.computed[engine.blocks(area)[0]] = Computed(reshape(piece, *area.shape, 1, 1), CHANGED)
+    try:
+        return Trace(areas, variables, [engine.tensor(formula, sheet) for formula in formulas])
+    except NeedsConstant:
+        return Trace(areas, variables, _by_recalculation(engine, areas, variables, formulas, sheet))
+    finally:
+        assign(engine, areas, start)
+
+
+def _pieces(row: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
+    def piece(start: int, end: int, shape: tuple[int, ...]) -> Tensor:
+        return rearrange(row, lambda data: data[..., start:end].reshape(-1, 1, 1, *shape))
+
+    ends = np.cumsum([rows * columns for rows, columns in shapes]).tolist()
+    return [piece(start, end, shape) for start, end, shape in zip([0, *ends], ends, shapes, strict=False)]
+
+
+def _by_recalculation(
+    engine: Engine, areas: list[Area], variables: Tensor, formulas: Sequence[Node], sheet: str
+) -> list[Tensor]:
+    """Where the variables move the references themselves, no graph is fixed: recalculate at every point."""
+
+    def values_at(x: Floats) -> list[Floats]:
+        assign(engine, areas, x.ravel())
+        return [engine.evaluate(formula, sheet) for formula in formulas]
+
+    def recalculate(points: Floats) -> Floats:
+        rows = [np.concatenate([values.ravel() for values in values_at(x)]) for x in points]
+        return np.reshape(rows, (len(points), 1, 1, 1, -1))
+
+    def follows_variables(formula: Node) -> bool:
+        return engine.depends_on_changes(formula, sheet)
+
+    at_start = values_at(variables.data)
+    outputs = _pieces(Whole(recalculate)(variables), [values.shape for values in at_start])
+    return [x if follows_variables(f) else Tensor(x.data) for x, f in zip(outputs, formulas, strict=True)]
