@@ -50,6 +50,12 @@ def serial(moment: datetime) -> float:
     return (moment - EPOCH) / _DAY
 
 
+def date_text(days: float) -> str:
+    if not 0 <= days <= serial(datetime.max) - 1:
+        return repr(days)
+    return (EPOCH + timedelta(seconds=round(days * _SECONDS))).isoformat(" ").removesuffix(" 00:00:00")
+
+
 def date_format(serials: Floats) -> str:
     """The number format that shows these serial numbers in full."""
     known = serials[np.isfinite(serials)]
@@ -181,6 +187,7 @@ def _patterns() -> tuple[re.Pattern[str], ...]:
         ),
         re.compile(r"(\d{1,4})([-/.]) ?(\d{1,4})(?:\2 ?(\d{1,4}))?"),
         re.compile(
-            r"(令和|平成|昭和|[rhs](?=\d+\.\d+\.\d)|(?=\d+年))(\d{1,4}|元)[年.] ?(\d\d?)[月.] ?(?:(\d\d?)日?)?"
+            r"(令和|平成|昭和|[rhs](?=\d+\.\d+\.\d)|(?=\d+年))(\d{1,4}|元)"
+            r"[年.] ?(\d\d?)[月.] ?(?:(\d\d?)日?)?"
         ),
     )

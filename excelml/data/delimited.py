@@ -6,8 +6,9 @@ import csv
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, count, islice, pairwise, tee
 from typing import TextIO
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from excelml.book.values import Floats, Indices
 from excelml.data.header import HEAD_ROWS, describe_header, find_header, is_value
 from excelml.data.spelling import fold, is_code, means_no_number, read_numeral
-from excelml.data.table import Codes, RawColumn, Table, check_size, no_codes, quoted
+from excelml.data.table import MAX_ROWS, Codes, RawColumn, Table, check_size, no_codes, quoted
 from excelml.data.trim import no_rows, trim
 from excelml.errors import InputError
 
@@ -41,8 +42,9 @@ def read_delimited(name: str, text: str) -> Table:
     if names and width == len(names) + 1 and _has_row_names(content, starts[header.start], sample):
         names = ["", *names]
     width = len(names) or width
-    if '"' not in text:
-        check_size(name, lines - starts[header.start] - text.count("\n\n") - text.count("\n\r"), width)
+    if all(_height(row) == 1 for row in sample):
+        empty = text.count("\n\n") + text.count("\n\r") if lines > MAX_ROWS else 0
+        check_size(name, lines - starts[header.start] - empty, width)
 
     readers = [_ColumnReader([row[n] for row in sample if n < len(row)]) for n in range(width)]
     first = starts[header.start]
@@ -54,6 +56,7 @@ def read_delimited(name: str, text: str) -> Table:
     row_lines = (
         np.arange(first, last + 1) if is_regular else _read_any(name, content, separator, first, readers)
     )
+    check_size(name, len(row_lines), width)
     columns = tuple(reader.column(names[n] if names else "", n) for n, reader in enumerate(readers))
     notes = describe_header(header, starts, "line")
     return trim(Table(name, columns, row_lines, tuple(notes), separator=separator))
@@ -138,21 +141,20 @@ def _stream(content: bytes, first_line: int = 1) -> TextIO:
 
 def _find_separator(content: bytes) -> tuple[str, int]:
     """The separator that cuts the most even rows and the most numbers, and how many lines declared it."""
-    lines = list(islice((line for line in _stream(content) if line.strip()), _LINES_JUDGED))
     first = _stream(content).readline().strip('\r\n"')
     if first.lower().startswith("sep=") and len(first) == 5 and first[4] in _SEPARATORS:
         return first[4], 1
-    # Line by line, so that an odd quote spoils one line only.
-    lines = [line[:100_000] for line in lines]
+    lines = list(islice(filter(str.strip, _stream(content)), HEAD_ROWS))
+    lines = [line[:100_000].strip(" \r\n") for line in lines[:1] + lines[1:][-_LINES_JUDGED:]] or [""]
     scores: dict[str, float] = {}
     for separator in _SEPARATORS:
-        if (separator == " " and scores) or 2 * sum(separator in line for line in lines) < len(lines):
+        is_common = 2 * sum(separator in line for line in lines) >= len(lines)
+        if (separator == " " and scores) or not (is_common or all(separator in line for line in lines[-3:])):
             continue
-        rows = [
-            next(csv.reader([line.strip(" \r\n")], delimiter=separator, skipinitialspace=True))
-            for line in lines
-        ]
-        width, even = Counter(map(len, rows)).most_common(1)[0]
+        # Line by line, so that an odd quote spoils one line only.
+        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+        widths = [len(row) for row in rows if len(row) > 1 or is_common]
+        width, even = Counter(widths or [1]).most_common(1)[0]
         cells = [cell for row in rows[-5:] for cell in row[:20] if cell.strip()]
         values = sum(map(is_value, cells)) / max(len(cells), 1)
         is_one_column = len(rows[0]) == 1 and all(map(is_value, lines[1:]))
@@ -161,34 +163,45 @@ def _find_separator(content: bytes) -> tuple[str, int]:
     if scores:
         return max(scores, key=scores.__getitem__), 0
     # The header may be the only full row.
-    return next(
-        (mark for mark in "\t;," if lines and mark in lines[0] and not is_value(lines[0])), _NO_SEPARATOR
-    ), 0
+    return next((mark for mark in "\t;," if mark in lines[0] and not is_value(lines[0])), _NO_SEPARATOR), 0
 
 
 def _records(
     name: str, content: bytes, separator: str, first_line: int, at_once: int
 ) -> Iterator[tuple[list[list[str]], Indices]]:
     """Rows in batches, with the line on which each starts."""
-    reader = csv.reader(_stream(content, first_line), delimiter=separator, skipinitialspace=True, strict=True)
-    line = first_line
+    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    stream, copy = tee(_stream(content, first_line))
+    reader, top = split(stream), first_line
     while True:
         rows: list[list[str]] = []
         try:
             rows.extend(islice(reader, at_once))
-        except csv.Error as error:
-            raise InputError(
-                "bad-csv",
-                f"{name}, line {line + sum(map(_height, rows))}: a double quote is out of place or never "
-                f"closed ({error}). Put the whole value in quotes, and write each quote inside it twice.",
-            ) from None
+        except csv.Error:
+            raise _bad_quote(name, top + sum(map(_height, rows))) from None
         if not rows:
             return
-        if first_line + reader.line_num == line + len(rows):
-            yield rows, np.arange(line, line + len(rows))
+        lines = list(islice(copy, first_line + reader.line_num - top))
+        if len(lines) == len(rows):
+            yield rows, np.arange(top, top + len(rows))
         else:
-            yield rows, np.cumsum([line, *map(_height, rows[:-1])])
-        line = first_line + reader.line_num
+            starts = [0, *accumulate(map(_height, rows))]
+            # An odd quote is harmless within a line, but one that runs on may swallow rows.
+            for start, end in pairwise(starts):
+                try:
+                    next(split(lines[start:end], strict=end > start + 1))
+                except csv.Error:
+                    raise _bad_quote(name, top + start) from None
+            yield rows, top + np.array(starts[:-1])
+        top += len(lines)
+
+
+def _bad_quote(name: str, line: int) -> InputError:
+    return InputError(
+        "bad-csv",
+        f"{name}, line {line}: a double quote is never closed, or a value is far too long. Put the whole "
+        "value in quotes, and write each quote inside it twice.",
+    )
 
 
 def _height(row: list[str]) -> int:
@@ -218,7 +231,9 @@ def _read_regular(
     if any(reader.mark == "," for reader in readers):
         return False
     types = [(f"f{n}", {None: "i4", "": "i8", ".": "f8"}[reader.mark]) for n, reader in enumerate(readers)]
-    as_codes = {n: reader.texts.__getitem__ for n, reader in enumerate(readers) if reader.mark is None}
+    as_codes: dict[int | str, Callable[[str], int]] = {
+        n: reader.texts.__getitem__ for n, reader in enumerate(readers) if reader.mark is None
+    }
     try:
         rows = np.loadtxt(
             _stream(content, first), types, None, separator, as_codes, ndmin=1, quotechar='"', encoding=None
@@ -257,7 +272,8 @@ def _read_any(name: str, content: bytes, separator: str, first: int, readers: li
 
 def _fitted(row: list[str], width: int, separator: str, where: str) -> list[str]:
     if extra := "".join(row[width:]).strip():
-        if row[0].startswith("#") or not "".join(row[1:width]).strip():
+        is_remark = row[0].startswith(("# ", "* ", "※")) or ": " in row[0]
+        if is_remark and not any(map(is_value, row)):
             return [separator.join(row), *[""] * (width - 1)]
         raise InputError(
             "ragged-row",

@@ -14,7 +14,7 @@ from excelml.data.table import listed, quoted
 def learn_feature(
     column: Column, train: Indices, fill: FillRule | None = None, min_count: int = 1
 ) -> Feature:
-    """The baseline is the first level in sorted order that is not pooled. Ties for the mode go to the first."""
+    """The baseline is the first level in sorted order that is not pooled. So is a tied mode."""
     is_marked = fill == "indicator" and bool(column.missing[train].any())
     if column.kind is not Kind.CATEGORY:
         return Feature(column, fill=_number_fill(column, train, fill, is_marked) if fill else None)

@@ -44,7 +44,7 @@ def _column(name: str, place: int, series: pd.Series[Any]) -> RawColumn:
     if kind in "Mm":
         if kind == "M":
             series = pd.to_datetime(series, utc=True).dt.tz_localize(None).dt.as_unit("us") - EPOCH
-        days = (series / pd.Timedelta(days=1).as_unit("us")).to_numpy(np.float64, na_value=np.nan)
+        days = series.to_numpy("timedelta64[us]") / np.timedelta64(1, "D")
         return RawColumn(name, place, days, no_codes(rows), holds_dates=kind == "M")
 
     numbers, codes = np.full(rows, np.nan), np.full(rows, -1, dtype=np.int32)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, time
 
 import numpy as np
 
-from excelml.book.values import BLANK, Floats, Value, bits, box, is_blank, unbox
+from excelml.book.values import BLANK, Floats, Mask, Value, bits, box, is_blank, unbox
 from excelml.data.column import level_text
+from excelml.data.dates import date_text
 from excelml.data.header import HEAD_ROWS, Header, describe_header, find_header
 from excelml.data.table import RawColumn, Table, check_size, no_codes
 from excelml.data.trim import no_rows, trim
@@ -30,17 +31,20 @@ def table_from_cells(
     top: int = 0,
     left: int = 0,
     header_first: bool = False,
-    is_date: Callable[[int, int], bool] | None = None,
+    dates: Mask | None = None,
 ) -> Table:
     """Boxed values whose first cell is at row `top` and column `left` of a sheet, counted from 0.
 
-    The header is looked for, unless `header_first` says that it is the first row. `is_date` tells whether
-    the number in a row and column of the sheet is shown as a date.
+    The header is looked for, unless `header_first` says that it is the first row. `dates` marks the
+    numbers that are shown as dates.
     """
+    dates = np.broadcast_to(False, cells.shape) if dates is None else dates
     filled = np.flatnonzero(~is_blank(cells).all(axis=1))
     rows, lines = [], []
     for position in filled.tolist():
-        if "".join(row := [_text(unbox(cell)) for cell in cells[position].tolist()]).strip():
+        shown = zip(cells[position].tolist(), dates[position].tolist(), strict=True)
+        row = [date_text(cell) if is_date else _text(unbox(cell)) for cell, is_date in shown]
+        if "".join(row).strip():
             rows.append(row)
             lines.append(position + top + 1)
             if len(rows) == HEAD_ROWS:
@@ -54,12 +58,13 @@ def table_from_cells(
     check_size(name, len(body), cells.shape[1])
     columns = []
     for n in range(cells.shape[1]):
-        column = _column("" if header.row is None else rows[header.row][n], left + n, cells[body, n])
-        numbered = body[~np.isnan(column.numbers)]
-        if is_date and len(numbered):
-            votes = [is_date(row + top, left + n) for row in numbered[:: len(numbered) // 9 + 1].tolist()]
-            column = column._replace(holds_dates=2 * sum(votes) > len(votes))
-        columns.append(column)
+        values, is_date = cells[body, n], dates[body, n]
+        holds_dates = bool(2 * np.count_nonzero(is_date) > np.count_nonzero(~np.isnan(values)))
+        if not holds_dates:
+            # Excel turns a typed 1.5 or 3-4 into a date, which must not pass for the number 45,000.
+            values[is_date] = [box(date_text(serial)) for serial in values[is_date].tolist()]
+        column = _column("" if header.row is None else rows[header.row][n], left + n, values)
+        columns.append(column._replace(holds_dates=holds_dates))
     return trim(Table(name, tuple(columns), body + top + 1, tuple(describe_header(header, lines, "row"))))
 
 

@@ -74,12 +74,21 @@ def find_header(rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Header:
         tally, row = tally_of(position), rows[position]
         return tally[_Cell.VALUE] > tally[_Cell.WORD] and 2 * _filled(row) > width and not _is_caption(row)
 
-    def rank(position: int) -> tuple[bool, int, int, int]:
-        """The fullest row is best; then the one below the last gap; then the highest."""
+    def rank(position: int) -> tuple[int, bool, int, int]:
+        """The fullest row is best, then the one below the last gap."""
         row = rows[position]
-        return not _is_caption(row), min(_filled(row), widest), lines[position] - position, -position
+        is_aside = _is_caption(row) or row[0].startswith("# ")
+        # The lower of two such rows is the header, unless it may be data with a stray word.
+        words = {row[n] for n in valued if n < len(row) and _sort_of(row[n]) is _Cell.WORD}
+        is_sure = len(words) == len(valued) > 1 and not _is_units(row)
+        return (
+            min(_filled(row), widest),
+            not is_aside,
+            lines[position] - position,
+            position * (2 * is_sure - 1),
+        )
 
-    widest = max(map(_filled, sample))
+    widest = max(_filled(row) for row in sample if any(map(is_value, row)))
     data = next((n for n in range(len(rows)) if is_data(n)), len(rows))
     # Facts about the table, such as `Year | 2024`, can pass for data until a gap and a header follow.
     for n in range(data + 1, min(data + 8, len(rows) - 1)):
@@ -126,7 +135,7 @@ def _are_numbered_names(texts: Sequence[str]) -> bool:
 
 def _is_units(row: Sequence[str]) -> bool:
     texts = [fold(text) for text in row if text.strip()]
-    bracketed = [text[0] + text[-1] in ("()", "[]") and not is_value(text) for text in texts]
+    bracketed = [text[:1] + text[-1:] in ("()", "[]") and not is_value(text) for text in texts]
     return all(inside or text in _UNITS.split() for inside, text in zip(bracketed, texts, strict=True))
 
 

@@ -25,6 +25,7 @@ from excelml.data.table import RawColumn, Table, listed, quoted
 from excelml.errors import InputError
 
 _TEXTS_SAMPLED = 1000
+_MARKS = {".": "point", ",": "comma"}
 _ORDERS = ("day", "month", "year")
 
 
@@ -57,7 +58,7 @@ def type_column(table: Table, raw: RawColumn, notes: list[str], kind: Kind | Non
     has_number = np.isfinite(raw.numbers)
     has_date = raw.where(is_moment) | (has_number & raw.holds_dates)
     has_number = raw.where(is_numeral) | (has_number & (not raw.holds_dates))
-    dates, numbers = np.count_nonzero(has_date), np.count_nonzero(has_number)
+    dates, numbers = int(has_date.sum()), int(has_number.sum())
     if kind is Kind.DATE or (kind is None and dates > numbers):
         strays = raw.where(is_word & ~is_moment) | has_number
         if not strays.any():
@@ -112,15 +113,15 @@ def _first_cell(table: Table, raw: RawColumn, flags: Sequence[bool]) -> str:
 
 def _numbers(table: Table, raw: RawColumn, numerals: Sequence[Numeral | None], notes: list[str]) -> Floats:
     mark = _decimal_mark(table, raw, numerals, notes)
-    values = [numeral and (numeral.point if mark == "." else numeral.comma) for numeral in numerals]
+    values = [(numeral.point if mark == "." else numeral.comma) if numeral else None for numeral in numerals]
     unread = [numeral is not None and value is None for numeral, value in zip(numerals, values, strict=True)]
     if any(unread):
         raise InputError(
             "mixed-decimal-marks",
-            f"{_first_cell(table, raw, unread)} does not use the decimal {'point' if mark == '.' else 'comma'} "
+            f"{_first_cell(table, raw, unread)} does not use the decimal {_MARKS[mark]} "
             f"of other numbers in column '{raw.name}'. Write them all in one way.",
         )
-    numbers = _with_texts(raw, values)  # type: ignore[arg-type]
+    numbers = _with_texts(raw, values)
     _check_units(table, raw, numerals, numbers, notes)
     return numbers
 
@@ -237,8 +238,10 @@ def as_text(raw: RawColumn, notes: list[str], known: Sequence[str] = ()) -> Colu
         codes[has_number] = positions + len(texts)
         texts += map(level_text, numbers.tolist())
     keys = [fold(text) for text in texts]
-    commonest_last = np.argsort(-np.bincount(codes + 1, minlength=len(texts) + 1)[1:], kind="stable")[::-1]
-    spellings = {keys[n]: texts[n] for n in commonest_last.tolist()}
+    uses: Counter[tuple[str, str]] = Counter()
+    for key, text, count in zip(keys, texts, np.bincount(codes + 1)[1:].tolist(), strict=False):
+        uses[key, tidy(text)] += count
+    spellings = dict(spelling for spelling, _ in reversed(uses.most_common()))
     void = {key for key in spellings if means_no_value(key) and key not in known}
     if "na" in void and not known and _are_initials([spellings[key] for key in spellings.keys() - void]):
         void.remove("na")
@@ -257,14 +260,13 @@ def as_text(raw: RawColumn, notes: list[str], known: Sequence[str] = ()) -> Colu
         if len(ordered) > len(truths):
             notes.append(f"In column '{raw.name}', {listed(ordered)} are read as TRUE and FALSE.")
     else:
-        places, levels = {key: n for n, key in enumerate(ordered)}, [tidy(spellings[key]) for key in ordered]
+        places, levels = {key: n for n, key in enumerate(ordered)}, [spellings[key] for key in ordered]
     values = np.array([*(places.get(key, math.nan) for key in keys), math.nan])[codes]
     return Column(raw.name, Kind.CATEGORY, values, tuple(levels))
 
 
 def _are_initials(texts: Sequence[str]) -> bool:
     """Such as the codes of countries or regions, among which NA is Namibia or North America."""
-    texts = [text.strip() for text in texts]
     return any(len(text) == 2 for text in texts) and all(
         2 <= len(text) <= 5 and text.isalpha() and text.isupper() and text.lower() not in ANSWERS
         for text in texts

@@ -109,7 +109,7 @@ def _target(table: Table, column: Column, positive: Level | None) -> Target:
         raise InputError(
             "one-class",
             f"The target '{column.name}' has only one class or value, {quoted(level_text(value))}, in the "
-            f"usable rows of {table.name}, so there is nothing to predict. Add rows, or name another with -t.",
+            f"usable rows of {table.name}, so there is nothing to predict. Name another with -t.",
         )
     if positive is None:
         return Target(column, column.levels[-1] if len(column.levels) == 2 else None)
@@ -117,7 +117,8 @@ def _target(table: Table, column: Column, positive: Level | None) -> Target:
     if position is None:
         raise InputError(
             "unknown-class",
-            f"--positive '{positive}' is not a class of '{column.name}', which has {listed_levels(column.levels)}.",
+            f"--positive '{positive}' is not a class of '{column.name}', which has "
+            f"{listed_levels(column.levels)}.",
         )
     return Target(column, column.levels[position])
 

@@ -40,7 +40,7 @@ def read_table(source: Source, *, sheet: str | None = None, encoding: str | None
         from excelml.data.worksheet import read_worksheet
 
         _refuse("--encoding", encoding, f"{path.name}, which is a workbook")
-        return read_worksheet(path, sheet)._replace(digest=digest)
+        return read_worksheet(path.name, content, sheet)._replace(digest=digest)
     _refuse("--sheet", sheet, f"{path.name}, which is not a workbook")
     text, notes = _decode(path.name, content, encoding)
     del content
@@ -89,8 +89,8 @@ def _decode(name: str, content: bytes, encoding: str | None) -> tuple[str, tuple
     if text is None or "\0" in text:
         raise InputError(
             "bad-encoding",
-            f"{name} is not text in UTF-8, UTF-16, Windows-1252 or CP932, or it holds NUL characters. Save it "
-            "as CSV or .xlsx, or name its encoding with --encoding.",
+            f"{name} is not text in UTF-8, UTF-16, Windows-1252 or CP932, or it holds NUL characters. "
+            "Save it as CSV or .xlsx, or name its encoding with --encoding.",
         )
     legacy = guess and _LEGACY_ENCODINGS.get(guess.encoding)
     notes = (

@@ -43,6 +43,7 @@ def assign_roles(table: Table, choices: Choices, notes: list[str], warnings: lis
     wanted = [table.column(name) for name in named] if named else table.columns
     features: list[Column] = []
     labels: list[Column] = []
+    recodings: list[Column] = []
     for raw in wanted:
         if raw.name in dropped or raw.name == target_name:
             continue
@@ -59,13 +60,16 @@ def assign_roles(table: Table, choices: Choices, notes: list[str], warnings: lis
             notes.append(f"Column '{raw.name}' is only a label, not a feature: it is an identifier.")
             labels.append(as_text(raw, []) if any(map(is_code, raw.texts)) else column)
         elif target and choices.supervised and screen.recodes(column, target):
-            notes.append(f"Column '{raw.name}' is only a label, not a feature: it re-codes the target.")
-            labels.append(column)
+            recodings.append(column)
         elif reason := _unfit(column, choices):
             warnings.append(left_out(raw.name, "unused-column", reason))
         else:
             features.append(column)
-    return Roles(target, features, labels)
+    # With nothing else to go on, a column that mirrors the target is the feature that the user meant.
+    if not features:
+        return Roles(target, recodings, labels)
+    notes += [f"Column '{c.name}' is only a label, not a feature: it re-codes the target." for c in recodings]
+    return Roles(target, features, labels + recodings)
 
 
 def left_out(name: str, code: str, reason: str) -> Notice:
@@ -153,8 +157,8 @@ def _target(
         raise InputError(
             "too-many-classes",
             f"The target '{raw.name}' of {table.name} has {len(column.levels):,} different values in "
-            f"{len(known):,} rows: too many for classes, of which there may be {MAX_CLASSES}. Name the column "
-            "to predict with -t.",
+            f"{len(known):,} rows: too many to be classes (the limit is {MAX_CLASSES}). Name the "
+            "column to predict with -t.",
         )
     return column
 

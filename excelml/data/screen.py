@@ -54,7 +54,7 @@ def is_identifier(raw: RawColumn, column: Column, min_count: int = 1) -> bool:
     steps = np.diff(known)
     # In a table with no header at all, only a count of the rows is surely no measurement.
     if not raw.is_named:
-        return raw.place == 0 and bool(steps.all()) and known[0] >= 0 and known[-1] <= 2 * len(known)
+        return bool(raw.place == 0 and steps.all() and known[0] >= 0 and known[-1] <= 2 * len(known))
     return is_named_identifier(raw.name) or bool(steps.all())
 
 
@@ -63,7 +63,7 @@ def is_free_text(column: Column) -> bool:
     if any(len(text) > MAX_LEVEL_LENGTH for text in texts):
         return True
     is_wordy = sum(text.count(" ") if text.isascii() else len(text) // 3 for text in texts) > 2 * len(texts)
-    return is_wordy and (len(texts) > MAX_LEVELS or 2 * len(texts) > np.count_nonzero(~column.missing) > 4)
+    return is_wordy and (len(texts) > MAX_LEVELS or 2 * len(texts) > int((~column.missing).sum()) > 4)
 
 
 def level_counts(column: Column, rows: Indices | slice = slice(None)) -> Indices:

@@ -28,6 +28,7 @@ _PLAIN = _NARROW | _INVISIBLE
 # A Japanese file holds the yen sign where others have the backslash.
 _CURRENCY = r"(?:US|[ACR])?\$|[€£¥\\₹₩₽₺₪฿円元]|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|kr\.?|zł"
 _MEASURE = r"[mk]?g|[mck]?m|m[l2²]|lbs?|ft|°[CF]?|℃|years?|yrs?|months?|days?|hours?|min|[歳才人個件回点]"
+_SAME_UNITS = {"\\": "¥", "円": "¥", "JPY": "¥", "EUR": "€", "GBP": "£", "USD": "$", "US$": "$", "才": "歳"}
 
 
 class Numeral(NamedTuple):
@@ -72,7 +73,8 @@ def read_numeral(text: str) -> Numeral | None:
         if len(fraction) != 3 or not 0 < len(whole) <= 3 or whole[0] == "0":
             return Numeral(float(text), None if point else float(text))
     if not any(map(str.isdigit, text)):
-        return None
+        # Excel's accounting format shows zero as a dash beside the currency sign.
+        return Numeral(0.0, 0.0) if text.replace(" ", "") in ("$-", "£-", "€-", "-€", "¥-") else None
     numeral, with_point, with_comma = _patterns()
     found = numeral.fullmatch(text)
     if found is None:
@@ -93,8 +95,8 @@ def read_numeral(text: str) -> Numeral | None:
         comma_value = float(template.format(bare.replace(".", "").replace(",", ".")))
     if point_value is None and comma_value is None:
         return None
-    unit = (before or after).replace("\\", "¥").replace("円", "¥").removesuffix("s")
-    return Numeral(point_value, comma_value, unit)
+    unit = (before or after).removesuffix("s")
+    return Numeral(point_value, comma_value, _SAME_UNITS.get(unit, unit))
 
 
 @cache

@@ -115,26 +115,34 @@ def _last_totals(columns: list[RawColumn], kept: Mask) -> Mask:
     rows = np.flatnonzero(kept)
     for end in range(len(rows) - 1, max(len(rows) - _LAST_ROWS, 1), -1):
         row = int(rows[end])
-        first = next(column for column in columns if column.text(row))
-        label = _label(first.text(row))
-        is_alone = first.codes[row] >= 0 and np.count_nonzero(first.codes == first.codes[row]) == 1
-        # `Average` may be a grade, so it marks a summary only where it has replaced a value.
-        is_labelled = (is_alone and label in _TOTALS) or (
-            is_alone
-            and (label in _STATISTICS or label.partition(" ")[0] in _TOTALS)
-            and is_value(first.text(int(rows[0])))
-        )
-        if not is_labelled:
-            above = kept & (np.arange(len(kept)) < row)
-            divisor = end if label in _STATISTICS else 1
-            sums = [_adds_up(column, above, row, divisor) for column in columns]
-            is_marked = label in _STATISTICS or any(
-                _label(column.text(row)) in _TOTALS or not column.text(row) for column in columns
-            )
-            if False in sums or sums.count(True) < (1 if is_marked else 2) or end < (2 if is_marked else 5):
-                break
+        if not (_is_labelled_total(columns, row, int(rows[0])) or _holds_sums(columns, kept, row)):
+            break
         found[row] = True
     return found
+
+
+def _is_labelled_total(columns: list[RawColumn], row: int, first_row: int) -> bool:
+    column = next(column for column in columns if column.text(row))
+    if column.codes[row] < 0 or np.count_nonzero(column.codes == column.codes[row]) > 1:
+        return False
+    label = _label(column.text(row))
+    # `Average` may be a grade and `Total War` a title, unless they stand where values do.
+    is_possible = label in _STATISTICS or label.partition(" ")[0] in _TOTALS
+    return label in _TOTALS or (is_possible and is_value(column.text(first_row)))
+
+
+def _holds_sums(columns: list[RawColumn], kept: Mask, row: int) -> bool:
+    above = kept & (np.arange(len(kept)) < row)
+    count = int(np.count_nonzero(above))
+    labels = {_label(column.text(row)) for column in columns}
+    sums = 0
+    for column in columns:
+        if (adds_up := _adds_up(column, above, row, count if labels & _STATISTICS else 1)) is False:
+            return False
+        sums += bool(adds_up)
+    # Two signs are needed, since a few small numbers can add up by chance.
+    signs = bool(labels & (_TOTALS | _STATISTICS)) * 2 + ("" in labels) + (sums > 1) + (count >= 5)
+    return sums > 0 and signs >= 2
 
 
 def _adds_up(column: RawColumn, above: Mask, row: int, divisor: int = 1) -> bool | None:
@@ -142,13 +150,14 @@ def _adds_up(column: RawColumn, above: Mask, row: int, divisor: int = 1) -> bool
     if not (claimed := [value for value in _number(column, row) if math.isfinite(value)]):
         return None
     values = np.where(np.isfinite(column.numbers), column.numbers, 0.0)[above]
-    totals = [float(values.sum())] * 2
+    with np.errstate(all="ignore"):
+        totals = [float(values.sum())] * 2
     codes = column.codes[above]
     used = np.bincount(codes[codes >= 0])
     for code in np.flatnonzero(used).tolist():
         if numeral := read_numeral(column.texts[code]):
-            totals[0] += (numeral.point or 0.0) * used[code]
-            totals[1] += (numeral.comma or 0.0) * used[code]
+            totals[0] += (numeral.point or 0.0) * int(used[code])
+            totals[1] += (numeral.comma or 0.0) * int(used[code])
     tolerance = 1e-6 if divisor == 1 else 1e-3
     if not any(
         math.isclose(total / divisor, value, rel_tol=tolerance) for total in totals for value in claimed

@@ -1,0 +1,75 @@
+"""A table on a sheet. Its formulas are computed, since a file may store no values for them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.workbook import Sheet
+from excelml.data.grid import table_from_cells
+from excelml.data.table import Table, check_size, listed
+from excelml.data.trim import no_rows
+from excelml.engine.engine import Engine
+from excelml.errors import InputError, ModelError
+from excelml.formula.address import Area
+from excelml.xlsx.read import WorkbookFile
+
+_DAYS_BEFORE_1904 = 1462
+
+
+def read_worksheet(name: str, content: bytes, sheet: str | None) -> Table:
+    """The named sheet, or else the first visible one that holds a table of two columns or more."""
+    file = WorkbookFile(content, name)
+    if sheet is not None:
+        found = file.book.sheet(sheet) or file.book.sheet(sheet.strip())
+        if found is None:
+            names = listed([known.name for known in file.book.sheets], 20)
+            raise InputError("unknown-sheet", f"{file.name} has no sheet '{sheet}'. Its sheets are {names}.")
+        return _read(file, found)
+
+    visible = [known for known in file.book.sheets if known.name not in file.hidden_sheets]
+    narrow = None
+    for candidate in visible:
+        try:
+            table = _read(file, candidate)
+        except InputError as error:
+            if error.code == "empty-table":
+                continue
+            raise
+        if len(visible) > 1:
+            note = f"The table is on sheet '{candidate.name}'. Choose another with --sheet."
+            table = table._replace(notes=(note, *table.notes))
+        if len(table.columns) > 1 and len(table.lines) > 1:
+            return table
+        narrow = narrow or table
+    if narrow is None:
+        raise no_rows(name)
+    return narrow
+
+
+def _read(file: WorkbookFile, sheet: Sheet) -> Table:
+    name, notes = f"{file.name}, sheet '{sheet.name}'", []
+    declared = [table for table in file.book.tables if table.area.sheet == sheet.name and table.header_rows]
+    if declared:
+        largest = max(declared, key=lambda table: table.area.size)
+        area = largest.area._replace(bottom=largest.area.bottom - largest.totals_rows)
+        notes.append(f"The data is the Excel table '{largest.name}', in {area.address}.")
+    else:
+        area = Area(sheet.name, 0, 0, sheet.cells.last_row, sheet.cells.last_column)
+    check_size(name, 1, area.shape[1], area.size)
+
+    engine = Engine(file.book)
+    try:
+        cells = engine.values(area).copy()
+    except ModelError as error:
+        raise InputError(
+            error.code,
+            f"{file.name}: {error.message.rstrip('.')}. Paste it as a value, or save the sheet as CSV.",
+        ) from None
+    notes += [f"A stored value is used, since {reason.rstrip('.')}." for reason in engine.borrowed[:3]]
+    dates = file.date_cells(area) & ~np.isnan(cells)
+    if file.book.date1904:
+        cells[dates & (cells >= 1)] += _DAYS_BEFORE_1904
+    table = table_from_cells(
+        cells, name, top=area.top, left=area.left, header_first=bool(declared), dates=dates
+    )
+    return table._replace(notes=(*notes, *table.notes))

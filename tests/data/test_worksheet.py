@@ -1,0 +1,94 @@
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
+from openpyxl.worksheet.table import Table
+
+from excelml.data.column import Kind
+from excelml.data.prepare import prepare
+from excelml.data.read import read_table
+from excelml.errors import InputError
+
+ROWS = [["x", "y"], [1, 0], [2.5, 1], [4, 1]]
+CELLS = {"x": [1, 2.5, 4], "y": [0, 1, 1]}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """A workbook of these sheets. openpyxl stores no value beside a formula."""
+
+    def save(edit=None, **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        if edit:
+            edit(book)
+        book.save(tmp_path / "t.xlsx")
+        return tmp_path / "t.xlsx"
+
+    return save
+
+
+def test_formulas_title_margins_and_totals(saved, typed):
+    rows = [["Survey"], [], [None, "x", "twice", "on"]]
+    rows += [[None, x, f"=2*B{line}", f"=B{line}>1"] for line, x in enumerate([1, "2.5", 4], 4)]
+    rows += [["Total", "=SUM(B4:B6)", "=SUM(C4:C6)"]]
+    table = read_table(saved(Data=rows))
+    assert typed(table) == {"x": [1, 2.5, 4], "twice": [2, 5, 8], "on": [False, True, True]}
+    assert table.lines.tolist() == [4, 5, 6]
+
+
+@pytest.mark.parametrize("edit", [None, lambda book: setattr(book, "epoch", CALENDAR_MAC_1904)])
+def test_dates_in_either_system(saved, edit):
+    rows = [["day", "y"], [date(2024, 1, 31), 0], [datetime(2024, 1, 1, 6), 1], ["2024-01-02", 1]]
+    column = prepare(read_table(saved(edit, Data=rows))).features[0].column
+    assert (column.kind, column.values.tolist()) == (Kind.DATE, [45322, 45292.25, 45293])
+
+
+@pytest.mark.parametrize(
+    ("stray", "shown"), [("tbc", "tbc"), (date(2024, 5, 1), "2024-05-01"), (True, "TRUE")]
+)
+def test_a_stray_cell_is_named(saved, typed, stray, shown):
+    with pytest.raises(
+        InputError, match=rf"t.xlsx, sheet 'Data', row 5 \(cell A5\): '{shown}' is not a number"
+    ):
+        typed(read_table(saved(Data=[*ROWS, [stray, 0]])))
+
+
+def test_choosing_the_sheet(saved, typed):
+    path = saved(
+        lambda book: setattr(book["Old"], "sheet_state", "hidden"),
+        Empty=[],
+        Cover=[["About"], ["Our survey"], ["of customers"]],
+        Old=[["a", "b"], [1, 2], [3, 4]],
+        Data=ROWS,
+    )
+    assert typed(read_table(path)) == CELLS
+    assert "sheet 'Data'" in read_table(path).notes[0]
+    assert read_table(path, sheet="old").names == ["a", "b"]
+    with pytest.raises(
+        InputError, match=r"no sheet 'New'\. Its sheets are 'Empty', 'Cover', 'Old' and 'Data'"
+    ):
+        read_table(path, sheet="New")
+    with pytest.raises(InputError, match="no rows of data"):
+        read_table(path, sheet="Empty")
+
+
+def test_an_excel_table_bounds_the_data(saved, typed):
+    rows = [[*row, None, "aside"] for row in ROWS]
+    path = saved(lambda book: book["Data"].add_table(Table(displayName="Sales", ref="A1:B4")), Data=rows)
+    assert typed(read_table(path)) == CELLS
+
+
+def test_a_formula_that_cannot_be_computed(saved):
+    with pytest.raises(InputError, match="A5"):
+        read_table(saved(Data=[*ROWS, ["=NOSUCH(1)+A5", 0]]))
+
+
+def test_a_cell_in_the_far_corner_is_refused(saved):
+    with pytest.raises(InputError, match="more than 50,000,000 cells"):
+        read_table(saved(lambda book: book["Data"].cell(1_000_000, 16_000, "x"), Data=ROWS))
