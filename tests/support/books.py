@@ -6,6 +6,7 @@ from excelml.book.cells import Block, Entry
 from excelml.book.values import box, unbox_all
 from excelml.book.workbook import Book, Sheet
 from excelml.engine.engine import Engine
+from excelml.engine.trace import trace
 from excelml.formula.parse import parse
 
 SHEET = "Sheet1"
@@ -44,3 +45,7 @@ def values_of(engine, address):
     """One Python value for a cell, or a flat list for a range."""
     values = unbox_all(engine.values(area(address)).ravel())
     return values if ":" in address else values[0]
+
+
+def traced(cells, variables, *outputs):
+    return trace(engine_of(cells), [area(variables)], [parse(output) for output in outputs], SHEET)
