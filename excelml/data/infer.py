@@ -11,6 +11,7 @@ import numpy as np
 from excelml.book.values import Floats, Mask
 from excelml.data.column import Column, Kind, Level, level_text
 from excelml.data.dates import Moment, compact_dates, date_format, read_moment
+from excelml.data.header import is_value
 from excelml.data.spelling import (
     ANSWERS,
     TRUTH,
@@ -34,6 +35,14 @@ def type_column(table: Table, raw: RawColumn, notes: list[str], kind: Kind | Non
     if not raw.texts:
         column = _from_numbers(raw, raw.numbers, notes, kind)
         return column.as_category() if kind is Kind.CATEGORY else column
+
+    # So many different words are no strays, and reading on for numbers would take seconds.
+    if (
+        kind is None
+        and len(raw.texts) > _TEXTS_SAMPLED
+        and not any(map(is_value, raw.texts[:_TEXTS_SAMPLED]))
+    ):
+        return as_text(raw, notes)
 
     numerals = [read_numeral(text) for text in raw.texts]
     is_void = [

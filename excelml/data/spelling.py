@@ -50,7 +50,7 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """What two texts share when only letter case, spacing or character width tells them apart."""
-    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+    return tidy(text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
 
 
 def means_no_value(folded: str) -> bool:
@@ -75,6 +75,8 @@ def read_numeral(text: str) -> Numeral | None:
     if not any(map(str.isdigit, text)):
         # Excel's accounting format shows zero as a dash beside the currency sign.
         return Numeral(0.0, 0.0) if text.replace(" ", "") in ("$-", "£-", "€-", "-€", "¥-") else None
+    if text[4:5] == "-" == text[7:8]:  # a date, of which there may be a million
+        return None
     numeral, with_point, with_comma = _patterns()
     found = numeral.fullmatch(text)
     if found is None:

@@ -135,8 +135,16 @@ def _holds_sums(columns: list[RawColumn], kept: Mask, row: int) -> bool:
     above = kept & (np.arange(len(kept)) < row)
     count = int(np.count_nonzero(above))
     labels = {_label(column.text(row)) for column in columns}
-    sums = 0
     for column in columns:
+        text = column.text(row)
+        if (
+            _is_word(text)
+            and _label(text) not in _TOTALS
+            and (column.codes[above] == column.codes[row]).any()
+        ):
+            return False  # a level like any other
+    sums = 0
+    for column in sorted(columns, key=lambda column: len(column.texts)):
         if (adds_up := _adds_up(column, above, row, count if labels & _STATISTICS else 1)) is False:
             return False
         sums += bool(adds_up)

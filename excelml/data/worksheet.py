@@ -14,6 +14,7 @@ from excelml.formula.address import Area
 from excelml.xlsx.read import WorkbookFile
 
 _DAYS_BEFORE_1904 = 1462
+_WIDEST_GAP = 256
 
 
 def read_worksheet(name: str, content: bytes, sheet: str | None) -> Table:
@@ -54,7 +55,7 @@ def _read(file: WorkbookFile, sheet: Sheet) -> Table:
         area = largest.area._replace(bottom=largest.area.bottom - largest.totals_rows)
         notes.append(f"The data is the Excel table '{largest.name}', in {area.address}.")
     else:
-        area = Area(sheet.name, 0, 0, sheet.cells.last_row, sheet.cells.last_column)
+        area = _used_area(sheet, notes)
     check_size(name, 1, area.shape[1], area.size)
 
     engine = Engine(file.book)
@@ -73,3 +74,14 @@ def _read(file: WorkbookFile, sheet: Sheet) -> Table:
         cells, name, top=area.top, left=area.left, header_first=bool(declared), dates=dates
     )
     return table._replace(notes=(*notes, *table.notes))
+
+
+def _used_area(sheet: Sheet, notes: list[str]) -> Area:
+    """Without cells far to the right: add-ins keep their settings in the sheet's last corner."""
+    bottom = right = 0
+    for n, area in enumerate(sorted((block.area for block in sheet.cells), key=lambda area: area.left)):
+        if n and area.left > right + _WIDEST_GAP:
+            notes.append(f"Left out cells far to the right of the table, from {area.address} on.")
+            break
+        bottom, right = max(bottom, area.bottom), max(right, area.right)
+    return Area(sheet.name, 0, 0, bottom, right)

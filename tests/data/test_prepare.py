@@ -67,6 +67,13 @@ def test_names_codes_and_free_text(dataset_of):
     assert "Column 'remark' is left out: it is free text." in dataset.notes
 
 
+def test_many_levels_need_pooling(dataset_of):
+    text = csv(g=[f"g{n // 3}" for n in range(3600)] + ["a", "b"] * 50, x=range(3700), y=[0, 1] * 1850)
+    assert "more than 200 levels" in dataset_of(text).warnings[0].message
+    feature = dataset_of(text, min_count=10).features[0]
+    assert (feature.baseline, feature.indicators, len(feature.pooled)) == ("a", ("b",), 1200)
+
+
 def test_useless_columns_are_named_and_cost_no_rows(dataset_of):
     text = csv(
         x=X,

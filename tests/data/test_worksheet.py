@@ -89,6 +89,12 @@ def test_a_formula_that_cannot_be_computed(saved):
         read_table(saved(Data=[*ROWS, ["=NOSUCH(1)+A5", 0]]))
 
 
-def test_a_cell_in_the_far_corner_is_refused(saved):
+def test_a_cell_in_the_far_corner_is_no_part_of_the_table(saved, typed):
+    table = read_table(saved(lambda book: book["Data"].cell(1_048_550, 16_384, "settings"), Data=ROWS))
+    assert typed(table) == CELLS
+    assert "XFD1048550" in table.notes[0]
+
+
+def test_too_many_cells(saved):
     with pytest.raises(InputError, match="more than 50,000,000 cells"):
-        read_table(saved(lambda book: book["Data"].cell(1_000_000, 16_000, "x"), Data=ROWS))
+        read_table(saved(lambda book: book["Data"].cell(1_000_000, 200, "x"), Data=ROWS))
