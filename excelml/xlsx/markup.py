@@ -6,7 +6,7 @@ Tags and attributes go by their local names, which Strict and Transitional files
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pyexpat import ExpatError, ParserCreate, XMLParserType
 from typing import NamedTuple
 
@@ -85,6 +85,12 @@ class Element:
         if opened == self.end:
             return Edit(opened - 2, opened, b">%b</%b>" % (content, (self.prefix + self.tag).encode()))
         return Edit(self._close, self._close, content)
+
+    def insert_after(self, earlier: Collection[str], new: bytes) -> Edit:
+        """Add a child in its place in the schema's order, given the tags that come before it."""
+        ends = [child.end for child in self.children if child.tag in earlier]
+        at = max(ends, default=open_tag_end(self.xml, self.start))
+        return Edit(at, at, new)
 
     def set(self, **attributes: str | int | None) -> Edit:
         """Give it these attributes, or take away those that are None."""
