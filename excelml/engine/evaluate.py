@@ -169,7 +169,7 @@ class Evaluation:
             return self.reading.lack(str(lack))
 
     def argument(self, node: Node, parameter: functions.Parameter, mode: Mode, single: bool) -> Any:
-        if parameter.optional and node == MISSING:
+        if parameter.default is None and node == MISSING:
             return parameter.default
         match parameter.kind:
             case "Number":

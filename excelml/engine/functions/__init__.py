@@ -30,7 +30,7 @@ Branch: TypeAlias = Tensor | Reference | Union
 # A first parameter annotated `Context` gets the block that is being computed.
 
 # Families load in this order until one has the name, so the most used come first.
-FAMILIES = ("maths", "logic")
+FAMILIES = ("sums", "maths", "logic", "matrix", "statistics", "information", "trigonometry")
 
 Definition = TypeVar("Definition", bound=Callable[..., Tensor | Reference | Union])
 _definitions: dict[str, tuple[Callable[..., Tensor | Reference | Union], bool]] = {}

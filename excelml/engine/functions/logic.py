@@ -1,20 +1,148 @@
-"""Conditions."""
+"""Conditions and choices."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
 from excelml.book import values as v
-from excelml.engine.arrange import conform, is_error, where
-from excelml.engine.functions import Branch, Scalar, function
-from excelml.engine.reference import array_of
-from excelml.engine.tensor import Tensor, tensor
+from excelml.book.values import Floats, Mask
+from excelml.engine.arrange import conform, is_error, require, where
+from excelml.engine.coerce import to_truth, with_errors
+from excelml.engine.functions import Branch, Number, Range, Scalar, function
+from excelml.engine.functions.arguments import FALSE, TRUE, has_only_numbers, provided, summed, truncated
+from excelml.engine.reference import Reference, Union, array_of, coordinate
+from excelml.engine.signals import CellByCell, NeedsConstant, Unsupported
+from excelml.engine.tensor import Degree, Stepwise, Tensor, equal, tensor
+
+is_na = Stepwise(lambda x: v.box_booleans(v.same(x, v.NA)), steady=Degree.QUADRATIC)
+
+
+def _choice(condition: Tensor, chosen: Branch, otherwise: Branch) -> Branch:
+    """One of two branches for each cell. A reference stays one wherever the condition allows."""
+    branches = (chosen, otherwise)
+    if condition.shape == (1, 1) and not condition.traced:
+        truth = to_truth(condition.data)[0, :, :, 0, 0]
+        if (truth == 1).all() or (truth == 0).all():
+            return chosen if truth.all() else otherwise
+        if truth.size == 1:
+            return tensor(truth)
+        if isinstance(chosen, Reference) and isinstance(otherwise, Reference) and v.all_numbers(truth):
+            sides = zip(chosen[2:], otherwise[2:], strict=True)
+            if chosen.sheet == otherwise.sheet and _have_one_home(chosen, otherwise):
+                return Reference(*chosen[:2], *(coordinate(np.where(truth, a, b)) for a, b in sides))
+    arrays = [array_of(x) for x in branches]
+    if condition.shape == (1, 1):
+        if arrays[0].shape != arrays[1].shape or any(isinstance(x, Union) for x in branches):
+            raise NeedsConstant if condition.traced else CellByCell
+        lone = (x for x, y in zip(arrays, branches, strict=True) if x is not y and x.shape == (1, 1))
+        if not condition.traced and not all(map(has_only_numbers, lone)):
+            raise CellByCell
+    return where(*conform([condition, *arrays]))
+
+
+def _have_one_home(first: Reference, second: Reference) -> bool:
+    """Whether one rectangle holds both, so that reading across them touches nothing else."""
+    return first.bounds.overlap(second.bounds) in (first.bounds, second.bounds)
 
 
 @function("IF", intersects=True)
-def if_(condition: Scalar, chosen: Branch, *otherwise: Branch) -> Tensor:
-    return where(*conform([condition, array_of(chosen), array_of(*otherwise or [tensor(v.FALSE)])]))
+def if_(condition: Scalar, chosen: Branch, otherwise: Branch = FALSE) -> Branch:
+    return _choice(condition, chosen, otherwise)
 
 
 @function("IFERROR", intersects=True)
-def iferror(value: Scalar, otherwise: Branch) -> Tensor:
-    value, otherwise = conform([value, array_of(otherwise)])
+def iferror(value: Scalar, otherwise: Scalar) -> Tensor:
     return where(is_error(value), otherwise, value)
+
+
+@function("IFNA", intersects=True)
+def ifna(value: Scalar, otherwise: Scalar) -> Tensor:
+    return where(is_na(value), otherwise, value)
+
+
+def _first_that_holds(conditions: Sequence[Tensor], results: Sequence[Branch], otherwise: Branch) -> Branch:
+    for condition, result in zip(reversed(conditions), reversed(results), strict=True):
+        otherwise = _choice(condition, result, otherwise)
+    return otherwise
+
+
+@function("IFS")
+def ifs(*cases: Scalar) -> Branch:
+    if len(cases) % 2:
+        raise Unsupported("gives IFS a condition with no value")
+    return _first_that_holds(cases[::2], cases[1::2], tensor(v.NA))
+
+
+@function("SWITCH")
+def switch(value: Scalar, *cases: Scalar) -> Branch:
+    conditions = [equal(value, case) for case in cases[:-1:2]]
+    return _first_that_holds(conditions, cases[1::2], cases[-1] if len(cases) % 2 else tensor(v.NA))
+
+
+@function("CHOOSE", intersects=True)
+def choose(index: Number, first: Branch, *others: Branch) -> Branch:
+    choices, index = (first, *others), truncated(index)
+    conditions = [equal(index, n) for n in range(1, len(choices))]
+    result = _first_that_holds(conditions, choices[:-1], choices[-1])
+    in_range = provided(1.0, lambda n: (n >= 1) & (n <= len(choices)), index, error=v.VALUE)
+    if not index.traced and v.all_numbers(in_range.data):
+        return result
+    return (
+        in_range
+        if in_range.data.size == 1 and not index.traced
+        else require(*conform([array_of(result), in_range]))
+    )
+
+
+def _tally(counts: Callable[[Floats], Mask]) -> Stepwise:
+    """1 for each number or boolean whose truth counts. Text and blanks are skipped."""
+
+    def kernel(x: Floats) -> Floats:
+        known = v.is_number(x) | v.is_boolean(x)
+        return with_errors((known & counts((x != 0) & ~v.same(x, v.FALSE))).astype(np.float64), x)
+
+    return Stepwise(kernel)
+
+
+_true, _known = _tally(lambda truth: truth), _tally(np.ones_like)
+# Text that spells neither TRUE nor FALSE is skipped even where it is an argument by itself.
+_lone_truth = Stepwise(lambda x: np.where(v.is_text(x) & v.is_error(to_truth(x)), v.BLANK, to_truth(x)))
+
+
+def _vote(passes: Callable[[Floats, Floats], Mask], values: Sequence[Range]) -> Tensor:
+    def kernel(true: Floats, known: Floats) -> Floats:
+        return with_errors(np.where(known > 0, v.box_booleans(passes(true, known)), v.VALUE), true)
+
+    return Stepwise(kernel)(summed(values, _true, _lone_truth), summed(values, _known, _lone_truth))
+
+
+@function("AND")
+def and_(*values: Range) -> Tensor:
+    return _vote(np.equal, values)
+
+
+@function("OR")
+def or_(*values: Range) -> Tensor:
+    return _vote(lambda true, known: true > 0, values)
+
+
+@function("XOR")
+def xor(*values: Range) -> Tensor:
+    return _vote(lambda true, known: true % 2 == 1, values)
+
+
+@function("NOT")
+def not_(value: Scalar) -> Tensor:
+    return where(value, FALSE, TRUE)
+
+
+@function("TRUE")
+def true() -> Tensor:
+    return TRUE
+
+
+@function("FALSE")
+def false() -> Tensor:
+    return FALSE

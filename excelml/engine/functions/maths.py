@@ -1,63 +1,165 @@
-"""Mathematics."""
+"""Powers, logarithms and rounding."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from excelml.engine.arrange import join
-from excelml.engine.functions import Array, Number, Range, function
-from excelml.engine.reduce import matrix_product, row_maxima, row_minima, total
-from excelml.engine.reference import Reference, array_of
-from excelml.engine.tensor import Elementwise, Tensor, numeric
+from excelml.book import values as v
+from excelml.book.values import Floats
+from excelml.engine.functions import Number, function
+from excelml.engine.functions.arguments import ONE, ZERO, domain
+from excelml.engine.tensor import Degree, Elementwise, Kernel, Slope, Tensor, tensor, unit_slope
 
-_exp = Elementwise(np.exp, [lambda y, x: y], {(0, 0): lambda y, x: y}, keeps_nan=True)
-_ln = Elementwise(np.log, [lambda y, x: 1 / x], {(0, 0): lambda y, x: -1 / (x * x)}, keeps_nan=True)
-root = Elementwise(np.sqrt, [lambda y, x: 0.5 / y], {(0, 0): lambda y, x: -0.25 / (x * y)}, keeps_nan=True)
+_TEN = tensor(10.0)
 
 
-@function("EXP")
-def exp(x: Number) -> Tensor:
-    return _exp(x)
+def smooth(kernel: Kernel, slope: Slope, bend: Slope) -> Elementwise:
+    """A function of one number, with its first two derivatives as functions of (result, argument)."""
+    return Elementwise(kernel, [slope], {(0, 0): bend}, keeps_nan=True)
 
 
-@function("LN")
-def ln(x: Number) -> Tensor:
-    return _ln(x)
+def stepped(kernel: Kernel, error: float | Kernel = v.NUM) -> Elementwise:
+    return Elementwise(kernel, degree=Degree.STEPPED, error=error)
 
 
-@function("SQRT")
-def sqrt(x: Number) -> Tensor:
-    return root(x)
+def define(name: str, op: Callable[[Tensor], Tensor]) -> None:
+    """Register a function of one number."""
+
+    def apply(number: Number) -> Tensor:
+        return op(number)
+
+    function(name)(apply)
 
 
-@function("ABS")
-def abs_(x: Number) -> Tensor:
-    return abs(x)
+exp = smooth(np.exp, lambda y, x: y, lambda y, x: y)
+ln = smooth(np.log, lambda y, x: 1 / x, lambda y, x: -1 / (x * x))
+sqrt = smooth(np.sqrt, lambda y, x: 0.5 / y, lambda y, x: -0.25 / (x * y))
+expm1 = smooth(np.expm1, lambda y, x: y + 1, lambda y, x: y + 1)
+log1p = smooth(np.log1p, lambda y, x: 1 / (1 + x), lambda y, x: -1 / (1 + x) ** 2)
+log10 = smooth(np.log10, lambda y, x: 1 / (x * math.log(10)), lambda y, x: -1 / (x * x * math.log(10)))
+
+define("EXP", exp)
+define("LN", ln)
+define("LOG10", log10)
+define("SQRT", sqrt)
+define("SQRTPI", lambda x: sqrt(x * math.pi))
+define("ABS", abs)
+define("SIGN", stepped(np.sign))
 
 
-@function("SUM")
-def sum_(*ranges: Range) -> Tensor:
-    sums = [r.summed() if isinstance(r, Reference) else total(numeric(array_of(r))) for r in ranges]
-    return sum(sums[1:], sums[0])
+@function("PI")
+def pi() -> Tensor:
+    return tensor(math.pi)
 
 
-@function("MAX")
-def max_(*ranges: Range) -> Tensor:
-    return row_maxima(join([array_of(r) for r in ranges]))
+@function("POWER")
+def power(number: Number, exponent: Number) -> Tensor:
+    return number**exponent
 
 
-@function("MIN")
-def min_(*ranges: Range) -> Tensor:
-    return row_minima(join([array_of(r) for r in ranges]))
+@function("LOG")
+def log(number: Number, base: Number = _TEN) -> Tensor:
+    return log10(number) if base is _TEN else ln(number) / ln(base)
 
 
-@function("SUMPRODUCT")
-def sumproduct(first: Array, *others: Array) -> Tensor:
-    for other in others:
-        first = first * other
-    return total(first)
+def snapped(x: Floats) -> Floats:
+    """A number that is a whole or a half to 15 digits, made exactly so: Excel rounds what it would show."""
+    nearest = np.round(2 * x) / 2
+    return np.where(np.abs(x - nearest) <= 5e-15 * 10 ** np.floor(np.log10(np.abs(x))), nearest, x)
 
 
-@function("MMULT")
-def mmult(left: Array, right: Array) -> Tensor:
-    return matrix_product(left, right)
+def _half_up(size: Floats) -> Floats:
+    whole: Floats = np.floor(size)
+    return whole + (size - whole >= 0.5)
+
+
+def _to_digits(whole: Kernel) -> Elementwise:
+    def kernel(x: Floats, digits: Floats) -> Floats:
+        scale = 10.0 ** np.minimum(np.abs(np.trunc(digits)), 308)
+        size = np.where(digits < 0, np.abs(x) / scale, np.abs(x) * scale)
+        rounded = whole(snapped(size))
+        rounded = np.where(digits < 0, rounded * scale, rounded / scale)
+        return np.where(size < 2.0**52, np.sign(x) * rounded + 0.0, x)
+
+    return stepped(kernel)
+
+
+_round, _round_up, _round_down = map(_to_digits, (_half_up, np.ceil, np.floor))
+define("INT", stepped(lambda x: np.floor(snapped(x))))
+define("EVEN", stepped(lambda x: np.sign(x) * 2 * np.ceil(np.abs(x) / 2)))
+define("ODD", stepped(lambda x: np.where(x < 0, -1, 1) * (2 * np.ceil((np.ceil(np.abs(x)) + 1) / 2) - 1)))
+
+
+@function("ROUND")
+def round_(number: Number, digits: Number) -> Tensor:
+    return _round(number, digits)
+
+
+@function("ROUNDUP")
+def roundup(number: Number, digits: Number) -> Tensor:
+    return _round_up(number, digits)
+
+
+@function("ROUNDDOWN", "TRUNC")
+def rounddown(number: Number, digits: Number = ZERO) -> Tensor:
+    return _round_down(number, digits)
+
+
+def _to_multiple(whole: Kernel) -> Elementwise:
+    return stepped(lambda x, step: np.where(step == 0, 0.0, whole(snapped(x / step)) * step + 0.0))
+
+
+_nearest_multiple, _multiple_above, _multiple_below = map(_to_multiple, (_half_up, np.ceil, np.floor))
+_signed_step = stepped(lambda x, step, mode: np.where((x < 0) & (mode != 0), -1, 1) * np.abs(step))
+
+
+@function("MROUND")
+@domain(lambda number, step: number * step >= 0)
+def mround(number: Number, step: Number) -> Tensor:
+    return _nearest_multiple(number, step)
+
+
+@function("CEILING")
+@domain(lambda number, step: (number <= 0) | (step >= 0))
+def ceiling(number: Number, step: Number) -> Tensor:
+    return _multiple_above(number, step)
+
+
+@function("FLOOR")
+@domain(lambda number, step: (number <= 0) | (step >= 0))
+@domain(lambda number, step: (number == 0) | (step != 0), v.DIV0)
+def floor(number: Number, step: Number) -> Tensor:
+    return _multiple_below(number, step)
+
+
+@function("CEILING.MATH", "CEILING.PRECISE", "ISO.CEILING")
+def ceiling_math(number: Number, step: Number | None = None, mode: Number = ZERO) -> Tensor:
+    return _multiple_above(number, _signed_step(number, ONE if step is None else step, mode))
+
+
+@function("FLOOR.MATH", "FLOOR.PRECISE")
+def floor_math(number: Number, step: Number | None = None, mode: Number = ZERO) -> Tensor:
+    return _multiple_below(number, _signed_step(number, ONE if step is None else step, mode))
+
+
+def _division_error(number: Floats, divisor: Floats) -> Floats:
+    return np.where(divisor == 0, v.DIV0, v.NUM)
+
+
+_quotient = stepped(lambda a, b: np.trunc(a / b) + 0.0, _division_error)
+_remainder = Elementwise(
+    np.mod, [unit_slope, lambda y, a, b: (y - a) / b], degree=Degree.STEPPED, error=_division_error
+)
+
+
+@function("QUOTIENT")
+def quotient(number: Number, divisor: Number) -> Tensor:
+    return _quotient(number, divisor)
+
+
+@function("MOD")
+def mod(number: Number, divisor: Number) -> Tensor:
+    return _remainder(number, divisor)

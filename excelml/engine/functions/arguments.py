@@ -1,0 +1,143 @@
+"""How functions read their arguments: what counts as a number, and which values are allowed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import Floats, Mask
+from excelml.engine.arrange import counted, flatten, join, require, where
+from excelml.engine.coerce import to_truth, with_errors
+from excelml.engine.functions import Range
+from excelml.engine.reduce import Whole, total, with_first_error
+from excelml.engine.reference import Reference, Union, array_of
+from excelml.engine.signals import CellByCell
+from excelml.engine.tensor import Degree, Elementwise, Operand, Stepwise, Tensor, numeric, tensor
+
+ZERO, ONE, TRUE, FALSE = map(tensor, (0.0, 1.0, v.TRUE, v.FALSE))
+Definition = TypeVar("Definition", bound=Callable[..., Tensor])
+
+truncated = Elementwise(np.trunc, degree=Degree.STEPPED, keeps_nan=True)
+_soundness = Whole(lambda row: with_first_error(np.ones((*row.shape[:4], 1)), row), Degree.STEPPED)
+
+
+def parts(ranges: Iterable[Range]) -> list[Tensor | Reference]:
+    return [part for x in ranges for part in (x.parts if isinstance(x, Union) else [x])]
+
+
+def contents(x: Range) -> Tensor:
+    """The values of an argument whose trailing blanks cannot matter."""
+    return array_of(x.trimmed() if isinstance(x, Reference) else x)
+
+
+def elements(x: Tensor | Reference, convert: Callable[[Tensor], Tensor] = numeric) -> Tensor:
+    """What SUM sees: a lone value is converted, while text and booleans in a range or array stay so."""
+    return convert(x) if isinstance(x, Tensor) and x.shape == (1, 1) else contents(x)
+
+
+def row_of(*ranges: Range) -> Tensor:
+    return join([elements(x) for x in parts(ranges)])
+
+
+def summed(
+    ranges: Iterable[Range],
+    term: Callable[[Tensor], Tensor] = lambda x: x,
+    convert: Callable[[Tensor], Tensor] = numeric,
+) -> Tensor:
+    """The total of an elementwise term over all the arguments."""
+    first, *others = (
+        x.summed(term) if isinstance(x, Reference) else total(term(elements(x, convert)))
+        for x in parts(ranges)
+    )
+    return sum(others, first)
+
+
+def has_only_numbers(x: Tensor) -> bool:
+    """Whether it holds no text, boolean or blank, wherever the variables may go."""
+    return x.highest_degree < Degree.STEPPED and v.all_numbers(x.data)
+
+
+def numbers_or(x: Tensor, otherwise: float) -> Tensor:
+    return x if has_only_numbers(x) else where(counted(x), x, otherwise)
+
+
+def unless_error_in(source: Tensor, result: Operand) -> Tensor:
+    """The result, or the first error in each cell's `source` array."""
+    if source.highest_degree <= Degree.QUADRATIC and not v.is_error(source.data).any():
+        return tensor(result)
+    return require(result, _soundness(flatten(source)))
+
+
+def shape_of(x: Range) -> tuple[int, int]:
+    return (1, 1) if isinstance(x, Union) else x.shape
+
+
+def aligned(arguments: Sequence[Range]) -> list[Tensor]:
+    """The values of arguments of one shape, less any trailing rows and columns that are blank in them all."""
+    references = [x for x in arguments if isinstance(x, Reference)]
+    if len(references) < len(arguments) or len({x.shape for x in references}) > 1:
+        return [array_of(x) for x in arguments]
+    rows, columns = map(max, zip(*(x.trimmed().shape for x in references), strict=True))
+    return [resized(x, rows, columns).values() for x in references]
+
+
+def resized(x: Reference, rows: int, columns: int) -> Reference:
+    return x._replace(bottom=x.top + rows - 1, right=x.left + columns - 1)
+
+
+def setting(x: Tensor) -> float:
+    """One boxed value that shapes the result, and so must be the same for every cell and trial point."""
+    data = x.constant()
+    if not v.same(data, data.flat[0]).all():
+        raise CellByCell
+    return float(data.flat[0])
+
+
+def either(condition: Tensor, chosen: Callable[[], Tensor], otherwise: Callable[[], Tensor]) -> Tensor:
+    """Like `where`, but a constant condition leaves the other branch uncomputed."""
+    if not condition.traced and condition.data.size == 1:
+        truth = to_truth(condition.data).item()
+        return chosen() if truth == 1 else otherwise() if truth == 0 else tensor(truth)
+    return where(condition, chosen(), otherwise())
+
+
+def provided(result: Operand, test: Callable[..., Mask], *tested: Tensor, error: float = v.NUM) -> Tensor:
+    """The result where `test` holds of these numbers, and otherwise an error: theirs, if they have one."""
+
+    def holds(*numbers: Floats) -> Floats:
+        shape = np.broadcast_shapes(*(x.shape for x in numbers))
+        return with_errors(np.broadcast_to(test(*numbers), shape).astype(np.float64), *numbers)
+
+    return require(result, Stepwise(holds)(*tested), error)
+
+
+def domain(test: Callable[..., Any], error: float = v.NUM) -> Callable[[Definition], Definition]:
+    """Give an error where `test` fails. It names the parameters that it needs, and gets them as arrays."""
+    wanted = test.__code__.co_varnames[: test.__code__.co_argcount]
+
+    def decorate(definition: Definition) -> Definition:
+        inner = getattr(definition, "__wrapped__", definition)
+        names = inner.__code__.co_varnames[: inner.__code__.co_argcount]
+        defaults = dict(zip(reversed(names), reversed(inner.__defaults__ or ()), strict=False))
+
+        @wraps(inner)
+        def checked(*arguments: Any) -> Tensor:
+            given = dict(zip(names, arguments, strict=False))
+            given |= {name: value for name, value in defaults.items() if name not in given}
+            # The other arguments' errors also come before ours. A traced one's arrive through the result.
+            seen = {
+                name: x
+                for name, x in given.items()
+                if name in wanted or (isinstance(x, Tensor) and not x.traced and v.is_error(x.data).any())
+            }
+            places = [list(seen).index(name) for name in wanted]
+            result = definition(*arguments)
+            return provided(result, lambda *xs: test(*(xs[n] for n in places)), *seen.values(), error=error)
+
+        return cast(Definition, checked)
+
+    return decorate

@@ -1,0 +1,151 @@
+"""Sums, counts and extremes."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.engine.arrange import counted, flatten, is_blank, join, rearrange, resize, where
+from excelml.engine.functions import ArrayOrRange, Range, function
+from excelml.engine.functions.arguments import (
+    aligned,
+    contents,
+    elements,
+    has_only_numbers,
+    numbers_or,
+    parts,
+    row_of,
+    shape_of,
+    summed,
+    unless_error_in,
+)
+from excelml.engine.reduce import RowExtremes, row_maxima, row_minima, total
+from excelml.engine.reference import Reference, per_cell
+from excelml.engine.tensor import Degree, Stepwise, Tensor, multiply, square
+
+_is_number = Stepwise(lambda x: v.is_number(x).astype(np.float64), steady=Degree.QUADRATIC)
+_is_filled = Stepwise(lambda x: (~v.is_blank(x)).astype(np.float64), steady=Degree.KINKED)
+_is_empty = Stepwise(
+    lambda x: (v.is_blank(x) | v.same(x, v.box_text(""))).astype(np.float64), steady=Degree.KINKED
+)
+
+
+@function("SUM")
+def sum_(*ranges: Range) -> Tensor:
+    return summed(ranges)
+
+
+@function("SUMSQ")
+def sumsq(*ranges: Range) -> Tensor:
+    return summed(ranges, lambda x: square(numbers_or(x, 0.0)))
+
+
+@function("SUMPRODUCT")
+def sumproduct(*arrays: ArrayOrRange) -> Tensor:
+    if len(arrays) == 1 and isinstance(arrays[0], Reference):
+        return arrays[0].summed()
+    factors = aligned(arrays)
+    if len({shape_of(x) for x in arrays}) > 1:
+        return unless_error_in(join(factors), v.VALUE)
+    if len(arrays) == 2 and _are_the_same_cells(*arrays):
+        return total(square(numbers_or(factors[0], 0.0)))
+    return total(reduce(multiply, [numbers_or(x, 0.0) for x in factors]))
+
+
+def _are_the_same_cells(first: Range, second: Range) -> bool:
+    if not isinstance(first, Reference) or not isinstance(second, Reference):
+        return False
+    return all(np.array_equal(a, b) for a, b in zip(first[1:], second[1:], strict=True))  # type: ignore[arg-type]
+
+
+@function("PRODUCT")
+def product(*ranges: Range) -> Tensor:
+    row = row_of(*ranges)
+    return where(total(counted(row)), row_products(numbers_or(row, 1.0)), 0.0)
+
+
+def row_products(row: Tensor) -> Tensor:
+    while (length := row.shape[1]) > 1:
+        row = resize(row, 1, length + length % 2, 1.0)
+        row = rearrange(row, lambda data: data[..., ::2]) * rearrange(row, lambda data: data[..., 1::2])
+    return row
+
+
+@function("AVERAGE")
+def average(*ranges: Range) -> Tensor:
+    return summed(ranges) / summed(ranges, counted)
+
+
+@function("COUNT")
+def count(*ranges: Range) -> Tensor:
+    return summed(ranges, _is_number)
+
+
+@function("COUNTA")
+def counta(*ranges: Range) -> Tensor:
+    return summed(ranges, _is_filled, convert=lambda x: where(is_blank(x), 0.0, x))
+
+
+@function("COUNTBLANK")
+def countblank(cells: Range) -> Tensor:
+    if not isinstance(cells, Reference):
+        return unless_error_in(contents(cells), v.VALUE)
+    return per_cell((cells.bottom - cells.top + 1) * (cells.right - cells.left + 1)) - cells.summed(
+        lambda x: 1 - _is_empty(x)
+    )
+
+
+def _extreme(pick: RowExtremes, ranges: tuple[Range, ...]) -> Tensor:
+    def candidates(x: Tensor | Reference) -> Tensor:
+        if isinstance(x, Reference) and x.is_ragged:
+            from excelml.engine.functions.spans import running_candidates
+
+            return running_candidates(x, pick)
+        return elements(x)
+
+    return pick(join([candidates(x) for x in parts(ranges)]))
+
+
+@function("MAX")
+def max_(*ranges: Range) -> Tensor:
+    return _extreme(row_maxima, ranges)
+
+
+@function("MIN")
+def min_(*ranges: Range) -> Tensor:
+    return _extreme(row_minima, ranges)
+
+
+def pairs(first: Range, second: Range) -> tuple[Tensor, Tensor]:
+    """Two rows of numbers, blank wherever either lacks one; #N/A if they differ in length."""
+    x, y = map(flatten, aligned([first, second]))
+    if math.prod(shape_of(first)) != math.prod(shape_of(second)):
+        return (unless_error_in(join([x, y]), v.NA),) * 2
+    if has_only_numbers(x) and has_only_numbers(y):
+        return x, y
+    x, y = where(counted(y), x, _errors_only(x)), where(counted(x), y, _errors_only(y))
+    return x, y
+
+
+_errors_only = Stepwise(lambda x: np.where(v.is_error(x), x, v.BLANK), steady=Degree.QUADRATIC)
+
+
+@function("SUMXMY2")
+def sumxmy2(first: ArrayOrRange, second: ArrayOrRange) -> Tensor:
+    x, y = (numbers_or(side, 0.0) for side in pairs(first, second))
+    return total(square(x - y))
+
+
+@function("SUMX2MY2")
+def sumx2my2(first: ArrayOrRange, second: ArrayOrRange) -> Tensor:
+    x, y = (numbers_or(side, 0.0) for side in pairs(first, second))
+    return total(square(x) - square(y))
+
+
+@function("SUMX2PY2")
+def sumx2py2(first: ArrayOrRange, second: ArrayOrRange) -> Tensor:
+    x, y = (numbers_or(side, 0.0) for side in pairs(first, second))
+    return total(square(x) + square(y))

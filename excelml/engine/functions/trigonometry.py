@@ -1,0 +1,69 @@
+"""Circular and hyperbolic functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.engine.functions import Number, function
+from excelml.engine.functions.arguments import provided
+from excelml.engine.functions.maths import define, smooth
+from excelml.engine.tensor import Elementwise, Kernel, Tensor
+
+
+def _of_angle(kernel: Kernel) -> Kernel:
+    """Excel refuses an angle too large to reduce accurately."""
+    return lambda x: np.where(np.abs(x) < 2.0**27, kernel(x), np.nan)
+
+
+def _reciprocal(op: Elementwise) -> Callable[[Tensor], Tensor]:
+    return lambda x: 1 / op(x)
+
+
+sin = smooth(_of_angle(np.sin), lambda y, x: np.cos(x), lambda y, x: -y)
+cos = smooth(_of_angle(np.cos), lambda y, x: -np.sin(x), lambda y, x: -y)
+tan = smooth(_of_angle(np.tan), lambda y, x: 1 + y * y, lambda y, x: 2 * y * (1 + y * y))
+tanh = smooth(np.tanh, lambda y, x: 1 - y * y, lambda y, x: -2 * y * (1 - y * y))
+atanh = smooth(np.arctanh, lambda y, x: 1 / (1 - x * x), lambda y, x: 2 * x / (1 - x * x) ** 2)
+_angle = Elementwise(
+    lambda a, b: np.where((a == 0) & (b == 0), np.nan, np.arctan2(b + 0.0, a)),
+    [lambda y, a, b: -b / (a * a + b * b), lambda y, a, b: a / (a * a + b * b)],
+    {
+        (0, 0): lambda y, a, b: 2 * a * b / (a * a + b * b) ** 2,
+        (0, 1): lambda y, a, b: (b * b - a * a) / (a * a + b * b) ** 2,
+        (1, 1): lambda y, a, b: -2 * a * b / (a * a + b * b) ** 2,
+    },
+    error=v.DIV0,
+)
+
+define("SIN", sin)
+define("COS", cos)
+define("TAN", tan)
+define("CSC", _reciprocal(sin))
+define("SEC", _reciprocal(cos))
+define("COT", _reciprocal(tan))
+define("ASIN", smooth(np.arcsin, lambda y, x: (1 - x * x) ** -0.5, lambda y, x: x * (1 - x * x) ** -1.5))
+define("ACOS", smooth(np.arccos, lambda y, x: -((1 - x * x) ** -0.5), lambda y, x: -x * (1 - x * x) ** -1.5))
+define("ATAN", smooth(np.arctan, lambda y, x: 1 / (1 + x * x), lambda y, x: -2 * x / (1 + x * x) ** 2))
+define("ACOT", lambda x: _angle(x, 1.0))
+define("SINH", smooth(np.sinh, lambda y, x: np.cosh(x), lambda y, x: y))
+define("COSH", smooth(np.cosh, lambda y, x: np.sinh(x), lambda y, x: y))
+define("TANH", tanh)
+define("COTH", _reciprocal(tanh))
+define("SECH", smooth(lambda x: 1 / np.cosh(x), lambda y, x: -y * np.tanh(x), lambda y, x: y - 2 * y**3))
+_csch = smooth(lambda x: 1 / np.sinh(x), lambda y, x: -y / np.tanh(x), lambda y, x: y + 2 * y**3)
+define("CSCH", lambda x: provided(_csch(x), lambda x: x != 0, x, error=v.DIV0))
+define("ASINH", smooth(np.arcsinh, lambda y, x: (x * x + 1) ** -0.5, lambda y, x: -x * (x * x + 1) ** -1.5))
+define("ACOSH", smooth(np.arccosh, lambda y, x: (x * x - 1) ** -0.5, lambda y, x: -x * (x * x - 1) ** -1.5))
+define("ATANH", atanh)
+define("ACOTH", lambda x: provided(atanh(1 / x), lambda x: np.abs(x) > 1, x))
+define("RADIANS", lambda x: x * (math.pi / 180))
+define("DEGREES", lambda x: x * (180 / math.pi))
+
+
+@function("ATAN2")
+def atan2(x: Number, y: Number) -> Tensor:
+    return _angle(x, y)
