@@ -1,0 +1,168 @@
+"""What the solver has to say, with constraints named by cell and label."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.problem import Goal, Relation
+from excelml.book.values import Floats, Indices
+from excelml.engine.coerce import to_number
+from excelml.errors import Notice
+from excelml.formula.address import Area
+from excelml.formula.tree import Ref
+from excelml.solver.labels import listed
+from excelml.solver.model import Conflict
+from excelml.solver.statement import KIND, NON_NEGATIVE, TARGET, Statement
+
+_MOST_NAMED, _MOST_IN_CONFLICT = 5, 40
+_STOPPED = {"time-limit": "at the time limit", "interrupt": "by Ctrl-C"}
+
+
+def entry_text(statement: Statement, entry: int) -> str:
+    """`D5 (Labour Used) <= F5`."""
+    if entry == TARGET:
+        return f"{_objective(statement)} = {statement.problem.target:.10g}, the target"
+    comparison, position = statement.entry(entry)
+    left = statement.named(comparison.left.nth(position))
+    return f"{left} {comparison.relation.value} {statement.right_text(comparison, position)}"
+
+
+def _objective(statement: Statement) -> str:
+    assert statement.problem.objective is not None
+    return statement.named(statement.problem.objective)
+
+
+def _variables(statement: Statement, positions: Indices) -> str:
+    names = [statement.named(statement.variable(position)) for position in positions[:_MOST_NAMED].tolist()]
+    return listed(names, len(positions))
+
+
+def infeasible(statement: Statement, conflict: Conflict | None) -> Notice:
+    if conflict is None:
+        return Notice("infeasible", "no values meet all of the constraints; relax or drop one")
+    lower, upper = statement.lower_entries[conflict.lower], statement.upper_entries[conflict.upper]
+    rows = statement.row_entries[conflict.rows[conflict.rows < len(statement.row_entries)]]
+    entries = np.concatenate([rows, np.unique(np.concatenate([lower[lower >= 0], upper[upper >= 0]]))])
+    text = listed(
+        [entry_text(statement, entry) for entry in entries[:_MOST_IN_CONFLICT].tolist()], len(entries)
+    )
+    if len(held := conflict.lower[lower == NON_NEGATIVE]):
+        text += f"; with the non-negative setting on {_variables(statement, held)}"
+    if statement.model.integer.any() or KIND in lower or KIND in upper:
+        text += "; given the cells marked int, bin or alldifferent"
+    ending = (
+        "relax or drop any one to end this conflict" if conflict.irreducible else "not all may be to blame"
+    )
+    return Notice("infeasible", f"no values meet these constraints together: {text}; {ending}")
+
+
+def unbounded(statement: Statement, direction: Floats | None) -> Notice:
+    way = "rise" if statement.problem.goal is Goal.MAX else "fall"
+    text = f"the objective {_objective(statement)} can {way} without limit"
+    if direction is not None and direction.any():
+        text += f" by moving {_variables(statement, np.flatnonzero(direction))}"
+    return Notice("unbounded", f"{text}; a constraint is missing, or points the wrong way")
+
+
+def no_point(statement: Statement, x: Floats | None, stopped_by: str | None) -> Notice:
+    """For a method that proved nothing: the constraints that its nearest point misses most."""
+    text = "found no values that meet all of the constraints"
+    if stopped_by:
+        text = f"stopped {_STOPPED[stopped_by]}, having {text}"
+    if x is not None:
+        model = statement.model
+        misses = np.nan_to_num(model.misses(x[None])[1][0], nan=np.inf)
+        amounts = model.limits.excess(model.program.values(x[None])[0, 1:])
+        missed = np.argsort(-misses, kind="stable")[: np.count_nonzero(misses > 1e-7)]
+        worst = [
+            f"{entry_text(statement, int(statement.row_entries[row]))}, by {amounts[row]:.6g}"
+            for row in missed[:_MOST_NAMED]
+        ]
+        text += f"; the nearest miss {listed(worst, len(missed))}" if worst else ""
+    advice = (
+        "allow more time with --time-limit"
+        if stopped_by
+        else "relax a constraint, or start from other values"
+    )
+    return Notice("no-solution", f"{text}; {advice}")
+
+
+def error_at_start(statement: Statement, outputs: Indices) -> str:
+    """Where the first of these outputs of the model gets its error, with the engine at the start."""
+    engine, problem = statement.engine, statement.problem
+    entry = int(statement.row_entries[outputs[0] - 1]) if outputs[0] else TARGET
+    if entry == TARGET:
+        what, cell = f"the objective {_objective(statement)}", problem.objective
+    else:
+        comparison, position = statement.entry(entry)
+        what, cell = f"the constraint {entry_text(statement, entry)}", comparison.left.nth(position)
+        if v.all_numbers(to_number(engine.values(cell))):
+            cell = _cell_of(statement, comparison.right, position)
+    if cell is None:
+        return f"{what} has a right side that is not a number"
+    value = v.unbox(engine.values(cell).item())
+    if isinstance(value, v.CellError):
+        return f"{what} gives {value}, which arises in {engine.first_error(cell)}"
+    return f"{what} needs a number in {cell}, which holds {value!r}"
+
+
+def _cell_of(statement: Statement, formula: object, position: int) -> Area | None:
+    if not isinstance(formula, Ref):
+        return None
+    area = formula.area(statement.problem.sheet)
+    sheet = statement.engine.book.sheet(area.sheet)
+    return area._replace(sheet=sheet.name).nth(position % area.size) if sheet else None
+
+
+def idle_objective(statement: Statement) -> Notice:
+    assert statement.problem.objective is not None
+    is_blank = v.is_blank(statement.engine.values(statement.problem.objective)).item()
+    fault = "is blank" if is_blank else "does not depend on the variable cells"
+    done = "only the constraints were solved" if statement.problem.constraints else "nothing was moved"
+    return Notice("objective-ignores-variables", f"the objective {_objective(statement)} {fault}, so {done}")
+
+
+def flat_objective(statement: Statement, value: float) -> Notice:
+    text = f"the objective {_objective(statement)} is flat at {value:.10g} wherever it was tried"
+    advice = "if it is a product of many small numbers it underflows, so sum their logs (LN) instead"
+    return Notice("flat-objective", f"{text}; {advice}" if value == 0 else text)
+
+
+def runs_away(statement: Statement, positions: Indices) -> Notice:
+    return Notice(
+        "no-optimum",
+        f"the objective {_objective(statement)} keeps improving as {_variables(statement, positions)} "
+        "moves without limit, so there seems to be no optimum; bound the variables, or add a constraint",
+    )
+
+
+def integers_ignored(statement: Statement) -> Notice | None:
+    if statement.problem.ignore_integers and any(r is not Relation.ALL_DIFFERENT for r, _ in statement.kinds):
+        return Notice(
+            "integers-ignored",
+            'the model\'s option "Ignore Integer Constraints" is on, so the answer may be fractional',
+        )
+    return None
+
+
+def held_at_zero(statement: Statement, positions: Indices) -> Notice:
+    return Notice(
+        "non-negative-binds",
+        f"only the non-negative setting holds these at 0: {_variables(statement, positions)}; "
+        "if they may be negative, solve with --allow-negative",
+    )
+
+
+def hidden_errors(statement: Statement, cells: list[Area]) -> Notice:
+    names = listed([statement.named(cell) for cell in cells[:_MOST_NAMED]], len(cells))
+    return Notice(
+        "hidden-error",
+        f"at this answer IFERROR or ISERROR hides an error in {names}; "
+        "the objective may look good only because of that, so check it",
+    )
+
+
+def stopped(stopped_by: str, gap: float | None) -> Notice:
+    within = "" if gap is None else f", within {gap:.2%} of the best possible"
+    return Notice(stopped_by, f"stopped {_STOPPED[stopped_by]}; this is the best point found{within}")

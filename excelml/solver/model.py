@@ -1,0 +1,146 @@
+"""A problem in numbers: minimise a cost, with rows and variables between bounds."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book.values import Floats, Indices, Mask
+from excelml.engine.program import Program
+from excelml.engine.tensor import Tensor
+from excelml.solver.solution import Status
+
+# How far a row may miss, as a share of its larger side or of 1. Answers are held to Excel's own precision;
+# methods aim ten times closer.
+PRECISION = 1e-6
+AIM = 1e-7
+
+
+class Bounds(NamedTuple):
+    lower: Floats
+    upper: Floats
+
+    def clip(self, x: Floats) -> Floats:
+        return np.minimum(np.maximum(x, self.lower), self.upper)
+
+    def excess(self, x: Floats) -> Floats:
+        return np.abs(x - self.clip(x))
+
+    def take(self, which: Indices | Mask) -> Bounds:
+        return Bounds(self.lower[which], self.upper[which])
+
+    def in_units(self, origin: Floats | float, unit: Floats | float) -> Bounds:
+        return Bounds((self.lower - origin) / unit, (self.upper - origin) / unit)
+
+    def joined(self, other: Bounds) -> Bounds:
+        return Bounds(np.concatenate([self.lower, other.lower]), np.concatenate([self.upper, other.upper]))
+
+
+class Duals(NamedTuple):
+    """How the cost moves with each row's limit, and with each variable."""
+
+    rows: Floats
+    variables: Floats
+
+
+class Ranges(NamedTuple):
+    """A linear model's costs, and how far each cost and each limit may rise and fall before the basis changes."""
+
+    costs: Floats
+    cost_room: tuple[Floats, Floats]
+    limit_room: tuple[Floats, Floats]
+
+
+class Conflict(NamedTuple):
+    """Rows, lower bounds and upper bounds that cannot all hold."""
+
+    rows: Indices
+    lower: Indices
+    upper: Indices
+    irreducible: bool = True
+
+
+class Outcome(NamedTuple):
+    """What a method found. After a failure `x` is the nearest miss, or a direction of no limit, or None."""
+
+    status: Status
+    x: Floats | None = None
+    gap: float | None = None
+    duals: Duals | None = None
+    ranges: Ranges | None = None
+    conflict: Conflict | None = None
+
+    @property
+    def solved(self) -> bool:
+        return self.status in (Status.OPTIMAL, Status.LOCAL, Status.FEASIBLE)
+
+
+class Model:
+    """The outputs of `program` are the cost and then the rows.
+
+    A row whose right side moves is its left minus its right. `rights` holds that side for every row, or
+    nothing if none moves; it only sizes the tolerance.
+    """
+
+    def __init__(
+        self,
+        variables: Tensor,
+        cost: Tensor,
+        rows: Sequence[Tensor],
+        limits: Bounds,
+        bounds: Bounds,
+        integer: Mask,
+        permutations: Sequence[Indices] = (),
+        rights: Sequence[Tensor] = (),
+    ) -> None:
+        self.variables, self.cost, self.rows, self.rights = variables, cost, rows, rights
+        self.limits, self.bounds, self.integer, self.permutations = limits, bounds, integer, permutations
+        self.program = Program([variables], [cost, *rows])
+        self.start = self.program.start
+        self.size, self.height = len(self.start), len(limits.lower)
+        self.cost_degree = int(self.program.degrees[0])
+        self.row_degree = int(self.program.degrees[1:].max(initial=0))
+
+    def within(self, bounds: Bounds) -> Model:
+        """The continuous problem between other bounds."""
+        model = copy.copy(self)
+        model.bounds, model.integer, model.permutations = bounds, np.zeros(self.size, bool), ()
+        return model
+
+    @cached_property
+    def _with_rights(self) -> Program:
+        return (
+            Program([self.variables], [self.cost, *self.rows, *self.rights]) if self.rights else self.program
+        )
+
+    def misses(self, points: Floats) -> tuple[Floats, Floats]:
+        """Each point's cost, and by what share it misses each row. An error value gives NaN."""
+        values = self._with_rights.values(points)
+        rows, rights = values[:, 1 : 1 + self.height], values[:, 1 + self.height :]
+        nearest = self.limits.clip(rows)
+        sizes = np.maximum(np.abs(nearest + rights if self.rights else nearest), 1.0)
+        return values[:, 0], np.abs(rows - nearest) / sizes
+
+    def measure(self, points: Floats) -> tuple[Floats, Floats]:
+        """Each point's cost, and its summed miss, which is 0 if it is feasible. Errors make both infinite."""
+        costs, misses = self.misses(points)
+        missed = np.where(misses <= AIM, 0.0, misses).sum(axis=1)
+        broken = np.isnan(costs + missed)
+        return np.where(broken, np.inf, costs), np.where(broken, np.inf, missed)
+
+    def rank(self, x: Floats) -> tuple[float, float]:
+        """The miss and then the cost, so that the smaller of two is the better point."""
+        costs, missed = self.measure(x[None])
+        return float(missed[0]), float(costs[0])
+
+    def allows(self, x: Floats) -> bool:
+        """Whether the point keeps all that is asked of the variables themselves."""
+        return (
+            not self.bounds.excess(x).any()
+            and np.array_equal(x[self.integer], np.round(x[self.integer]))
+            and all(len(np.unique(x[group])) == len(group) for group in self.permutations)
+        )

@@ -1,0 +1,166 @@
+"""Solve a problem on an engine's book, and verify the answer through the engine."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.problem import Goal, Problem, Relation
+from excelml.book.values import Floats
+from excelml.engine.engine import Engine
+from excelml.engine.tensor import Degree
+from excelml.engine.trace import assign
+from excelml.errors import ModelError, Notice
+from excelml.solver import messages
+from excelml.solver.methods import optimise
+from excelml.solver.model import PRECISION, Conflict, Outcome
+from excelml.solver.run import Run, Stopped
+from excelml.solver.solution import Options, Solution, Status
+from excelml.solver.statement import NON_NEGATIVE, Statement
+
+__all__ = ["Options", "Solution", "Status", "solve"]
+
+_DEFAULTS = Options()
+
+
+def solve(engine: Engine, problem: Problem, options: Options = _DEFAULTS) -> Solution:
+    """Leaves the answer set in the engine, or the starting values if there is none.
+
+    Raises `ModelError` for a model that is broken, as opposed to one that has no solution.
+    """
+    run = Run(options)
+    statement = Statement(engine, problem)
+    run.sign = statement.sign
+    try:
+        with run.catching_interrupt(), np.errstate(all="ignore"):
+            solution = _solved(statement, run)
+    except BaseException:
+        assign(engine, statement.areas, statement.original)
+        raise
+    if solution.failure:
+        assign(engine, statement.areas, statement.original)
+    return solution
+
+
+def _solved(statement: Statement, run: Run) -> Solution:
+    model, problem = statement.model, statement.problem
+    is_idle = problem.objective is not None and not statement.objective_moves
+    notices = [messages.integers_ignored(statement), messages.idle_objective(statement) if is_idle else None]
+    start_error = _start_error(statement)
+    original_objective = statement.objective() if run.options.sensitivity else None
+    outcome = _outcome(statement, run)
+    if start_error and outcome.status is Status.FAILED and outcome.x is None and not run.stopped_by:
+        raise ModelError("error-value", f"{start_error}, at the start and at all other values tried")
+    failure = _failure(statement, outcome, run)
+    status, x, objective, gap, report = outcome.status, model.start, None, None, None
+    if failure:
+        status = Status.FAILED if outcome.solved else status
+    else:
+        assert outcome.x is not None
+        x, objective, gap = outcome.x + 0.0, statement.objective(), outcome.gap
+        status = Status.FEASIBLE if is_idle else status
+        if start_error:
+            notices.append(
+                Notice("error-at-start", f"at the starting values {start_error}; began from others")
+            )
+        notices += _remarks(statement, outcome, x, run)
+        if run.options.sensitivity:
+            from excelml.solver.report import make_report
+
+            report = make_report(statement, outcome, x, original_objective)
+    is_linear = max(model.cost_degree, model.row_degree) <= Degree.AFFINE
+    warnings = [notice for notice in notices if notice]
+    return Solution(
+        status,
+        statement.areas,
+        x,
+        objective,
+        gap,
+        run.stopped_by,
+        run.method,
+        is_linear,
+        run.seconds,
+        warnings,
+        failure,
+        report,
+    )
+
+
+def _start_error(statement: Statement) -> str | None:
+    """What goes wrong at the starting values. It is raised if no other values can mend it."""
+    program = statement.model.program
+    if statement.problem.objective and not statement.objective_moves and statement.objective() is None:
+        raise ModelError("error-value", messages.error_at_start(statement, np.zeros(1, np.intp)))
+    broken = np.isnan(program.at_start().values)
+    if not broken.any():
+        return None
+    lasting = broken & (program.degrees <= Degree.QUADRATIC) & np.isnan(program.at(0 * program.start).values)
+    if lasting.any():
+        raise ModelError("error-value", messages.error_at_start(statement, np.flatnonzero(lasting)))
+    return messages.error_at_start(statement, np.flatnonzero(broken))
+
+
+def _outcome(statement: Statement, run: Run) -> Outcome:
+    model = statement.model
+    none, crossed = np.empty(0, np.intp), np.flatnonzero(model.bounds.lower > model.bounds.upper)[:1]
+    if len(crossed):
+        return Outcome(Status.INFEASIBLE, conflict=Conflict(none, crossed, crossed))
+    if (fixed := model.program.degrees[1:] == Degree.CONSTANT).any():
+        hopeless = np.flatnonzero(fixed & (model.misses(model.start[None])[1][0] > PRECISION))[:1]
+        if len(hopeless):
+            return Outcome(Status.INFEASIBLE, conflict=Conflict(hopeless, none, none))
+        model.limits.lower[fixed], model.limits.upper[fixed] = -np.inf, np.inf
+    if not statement.objective_moves and not statement.problem.constraints:
+        return Outcome(Status.FEASIBLE, model.start)
+    try:
+        outcome = optimise(model, run)
+    except Stopped:
+        outcome = Outcome(Status.FAILED)
+    if outcome.status is Status.FAILED and outcome.x is None and run.stopped_by:
+        if model.allows(model.start):
+            run.offer(model.start, model.rank(model.start))
+        return Outcome(Status.FAILED if run.best_rank[0] else Status.FEASIBLE, run.best)
+    return outcome
+
+
+def _failure(statement: Statement, outcome: Outcome, run: Run) -> Notice | None:
+    """Set the answer in the engine and check it there, or say why there is none."""
+    if outcome.status is Status.INFEASIBLE:
+        return messages.infeasible(statement, outcome.conflict)
+    if outcome.status is Status.UNBOUNDED:
+        return messages.unbounded(statement, outcome.x)
+    if outcome.solved and outcome.x is not None:
+        assign(statement.engine, statement.areas, outcome.x + 0.0)
+        if _holds(statement):
+            return None
+    return messages.no_point(statement, outcome.x, run.stopped_by)
+
+
+def _holds(statement: Statement) -> bool:
+    lefts, rights = statement.sides()
+    excess = (lefts - rights) / np.maximum(np.maximum(np.abs(lefts), np.abs(rights)), 1.0)
+    for left, relation, _, first in statement.comparisons:
+        part = excess[first : first + left.size]
+        if not (relation is Relation.AT_LEAST or part.max() <= PRECISION):
+            return False
+        if not (relation is Relation.AT_MOST or part.min() >= -PRECISION):
+            return False
+    if not statement.objective_moves:
+        return True
+    objective, (*_, goal, target) = statement.objective(), statement.problem[:5]
+    return objective is not None and (
+        goal is not Goal.VALUE or abs(objective - target) <= PRECISION * max(abs(target), 1.0)
+    )
+
+
+def _remarks(statement: Statement, outcome: Outcome, x: Floats, run: Run) -> list[Notice]:
+    remarks = [messages.stopped(run.stopped_by, outcome.gap)] if run.stopped_by else []
+    model = statement.model
+    if outcome.duals is not None:
+        held = (statement.lower_entries == NON_NEGATIVE) & (x == 0) & (outcome.duals.variables > 0)
+        if held.any() and model.cost_degree > Degree.AFFINE:
+            remarks.append(messages.held_at_zero(statement, np.flatnonzero(held)))
+    if max(model.cost_degree, model.row_degree) >= Degree.STEPPED and (
+        cells := model.program.at(x).hidden_errors()
+    ):
+        remarks.append(messages.hidden_errors(statement, cells))
+    return remarks

@@ -1,0 +1,234 @@
+"""Turn a problem as the dialog states it into a model, remembering which cell stands behind each number."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.problem import Constraint, Goal, Problem, Relation
+from excelml.book.values import Floats, Indices
+from excelml.engine.arrange import broadcast, rearrange
+from excelml.engine.coerce import to_number
+from excelml.engine.engine import Engine
+from excelml.engine.program import as_row
+from excelml.engine.tensor import Tensor, numeric, tensor
+from excelml.engine.trace import disjoint, trace
+from excelml.errors import ModelError
+from excelml.formula.address import Area
+from excelml.formula.render import render
+from excelml.formula.tree import Node, Ref
+from excelml.solver.labels import address, bracketed_label
+from excelml.solver.model import Bounds, Model
+
+MOST_VARIABLES = 5_000_000
+
+# An entry is one cell of one comparison; they are counted from 0. These stand for the other sources.
+Entries: TypeAlias = Indices
+NOTHING, NON_NEGATIVE, KIND, TARGET = -1, -2, -3, -4
+
+
+class Comparison(NamedTuple):
+    left: Area
+    relation: Relation
+    right: Node
+    first_entry: int
+
+
+class Statement:
+    """Making one traces the formulas, which leaves the variable cells set to numbers."""
+
+    def __init__(self, engine: Engine, problem: Problem) -> None:
+        self.engine, self.problem = engine, problem
+        self.areas = disjoint(problem.variables)
+        self._offsets = np.cumsum([0, *(area.size for area in self.areas)])
+        self.size = int(self._offsets[-1])
+        self.original = self._variable_values()
+        self.sign = -1.0 if problem.goal is Goal.MAX else 1.0
+        self.comparisons: list[Comparison] = []
+        self.entry_count = 0
+        for left, relation, right in problem.constraints:
+            if right is not None:
+                self.comparisons.append(Comparison(left, relation, right, self.entry_count))
+                self.entry_count += left.size
+        self.bounds = Bounds(np.full(self.size, -np.inf), np.full(self.size, np.inf))
+        self.lower_entries: Entries = np.full(self.size, NOTHING)
+        self.upper_entries: Entries = np.full(self.size, NOTHING)
+        self.kinds = [
+            (constraint.relation, self._marked(constraint))
+            for constraint in problem.constraints
+            if constraint.right is None
+        ]
+        self.model = self._traced_model()
+
+    def named(self, cell: Area) -> str:
+        return address(cell, self.problem.sheet) + bracketed_label(self.engine.book, cell)
+
+    def variable(self, position: int) -> Area:
+        area = int(np.searchsorted(self._offsets, position, side="right")) - 1
+        return self.areas[area].nth(position - int(self._offsets[area]))
+
+    def positions(self, area: Area) -> Indices:
+        """Which variable each cell is, or -1."""
+        found = np.full(area.shape, -1)
+        for offset, variables in zip(self._offsets, self.areas, strict=False):
+            if shared := area.overlap(variables):
+                rows, columns = (np.arange(side.start, side.stop) for side in shared.within(variables))
+                found[shared.within(area)] = offset + rows[:, None] * variables.shape[1] + columns
+        return found.ravel()
+
+    def entry(self, entry: int) -> tuple[Comparison, int]:
+        comparison = next(c for c in reversed(self.comparisons) if c.first_entry <= entry)
+        return comparison, entry - comparison.first_entry
+
+    def right_text(self, comparison: Comparison, position: int) -> str:
+        if not isinstance(comparison.right, Ref):
+            return render(comparison.right)
+        area = comparison.right.area(self.problem.sheet)
+        return address(area.nth(position % area.size), self.problem.sheet)
+
+    def sides(self) -> tuple[Floats, Floats]:
+        """The engine's present numbers on the left and on the right of every entry."""
+        lefts, rights = np.empty((2, self.entry_count))
+        for left, _, right, first in self.comparisons:
+            lefts[first : first + left.size] = self.engine.values(left).ravel()
+            rights[first : first + left.size] = self.engine.evaluate(right, self.problem.sheet).ravel()
+        return to_number(lefts), to_number(rights)
+
+    def objective(self) -> float | None:
+        """The engine's present value, if it is a number."""
+        if self.problem.objective is None:
+            return None
+        value = to_number(self.engine.values(self.problem.objective)).item()
+        return value if value == value else None
+
+    def _variable_values(self) -> Floats:
+        if not 0 < self.size <= MOST_VARIABLES:
+            raise ModelError(
+                "bad-variables",
+                f"the model has {self.size:,} variable cells; name between 1 and {MOST_VARIABLES:,} with --change",
+            )
+        for area in self.areas:
+            for block in self.engine.blocks(area):
+                if block.formula is not None and (shared := block.area.overlap(area)):
+                    raise self._bad_variable(shared.nth(0), "a formula")
+        values = np.concatenate([self.engine.values(area).ravel() for area in self.areas])
+        if not v.all_numbers(values):
+            for position in np.flatnonzero(v.is_text(values)).tolist():
+                if text := str(v.unbox(values[position])).strip():
+                    if np.isnan(to_number(values[position : position + 1]).item()):
+                        raise self._bad_variable(self.variable(position), f"the text {text!r}")
+        return values
+
+    def _bad_variable(self, cell: Area, content: str) -> ModelError:
+        return ModelError(
+            "bad-variables",
+            f"the variable cell {cell} holds {content}, which solving would overwrite; "
+            "type a number there, or name other cells with --change",
+        )
+
+    def _marked(self, constraint: Constraint) -> Indices:
+        positions = self.positions(constraint.left)
+        if positions.min() < 0:
+            raise ModelError(
+                "bad-constraint",
+                f"{constraint.left.nth(int(positions.argmin()))} is marked {constraint.relation.value}, but only "
+                "variable cells can be; make it one, or leave the constraint out with --drop-constraint "
+                f"{self.problem.constraints.index(constraint) + 1}",
+            )
+        return positions
+
+    def _traced_model(self) -> Model:
+        problem = self.problem
+        formulas = [side for c in self.comparisons for side in (Ref.to(c.left), c.right)]
+        formulas += [Ref.to(problem.objective)] if problem.objective else []
+        _, variables, outputs = trace(self.engine, self.areas, formulas, problem.sheet)
+        objective = outputs.pop() if problem.objective else tensor(0.0)
+        self.objective_moves = objective.traced
+        parts = [self._rows(c, *outputs[2 * n : 2 * n + 2]) for n, c in enumerate(self.comparisons)]
+        rows = [part for part in parts if part is not None]
+        cost = tensor(0.0)
+        if self.objective_moves and problem.goal is Goal.VALUE:
+            target = np.array([problem.target])
+            rows.append(_Rows(objective, None, Bounds(target, target), np.array([TARGET])))
+        elif self.objective_moves:
+            cost = -objective if problem.goal is Goal.MAX else objective
+        self.row_entries: Entries = np.concatenate([np.empty(0, np.intp), *(part.entries for part in rows)])
+        lower, upper = (np.concatenate([[], *(part.limits[end] for part in rows)]) for end in (0, 1))
+        integer, permutations = self._apply_kinds()
+        rights = []
+        if any(part.right is not None for part in rows):
+            rights = [tensor(np.zeros(len(p.entries))) if p.right is None else p.right for p in rows]
+        values = [part.values for part in rows]
+        return Model(
+            variables, cost, values, Bounds(lower, upper), self.bounds, integer, permutations, rights
+        )
+
+    def _rows(self, comparison: Comparison, left: Tensor, right: Tensor) -> _Rows | None:
+        """Apply the entries that are plain bounds, and return the others."""
+        size, relation = comparison.left.size, comparison.relation
+        if right.data.size not in (1, size):
+            raise ModelError(
+                "bad-constraint",
+                f"the constraint {comparison.left} {relation.value} {render(comparison.right)} compares "
+                f"{size:,} cells with {right.data.size:,}; give one value, or one for each cell",
+            )
+        right = numeric(broadcast(as_row(right), 1, 1, 1, size))
+        entries = comparison.first_entry + np.arange(size)
+        positions, limit = self.positions(comparison.left), right.data.ravel()
+        is_fixed = (right.degrees.ravel() == 0) & ~np.isnan(limit)
+        is_bound = is_fixed & (positions >= 0)
+        if is_bound.any():
+            self._tighten(relation, positions[is_bound], limit[is_bound], entries[is_bound])
+            kept = np.flatnonzero(~is_bound)
+            if not len(kept):
+                return None
+            left, right = (rearrange(as_row(x), lambda data: data[..., kept]) for x in (left, right))
+            entries, limit, is_fixed = entries[kept], limit[kept], is_fixed[kept]
+        moving = None if is_fixed.all() else right
+        if moving is not None:
+            left, limit = as_row(left) - right, np.zeros(len(entries))
+        endless = np.full(len(entries), np.inf)
+        limits = Bounds(
+            -endless if relation is Relation.AT_MOST else limit,
+            endless if relation is Relation.AT_LEAST else limit,
+        )
+        return _Rows(left, moving, limits, entries)
+
+    def _tighten(
+        self, relation: Relation, positions: Indices, limit: Floats | float, source: Entries | int
+    ) -> None:
+        for sign, bound, entries, skipped in (
+            (1, self.bounds.lower, self.lower_entries, Relation.AT_MOST),
+            (-1, self.bounds.upper, self.upper_entries, Relation.AT_LEAST),
+        ):
+            if relation is not skipped:
+                tighter = sign * limit > sign * bound[positions]
+                bound[positions] = np.where(tighter, limit, bound[positions])
+                entries[positions] = np.where(tighter, source, entries[positions])
+
+    def _apply_kinds(self) -> tuple[v.Mask, list[Indices]]:
+        integer, permutations = np.zeros(self.size, bool), []
+        for relation, positions in self.kinds:
+            integer[positions] |= relation is Relation.ALL_DIFFERENT or not self.problem.ignore_integers
+            if relation is not Relation.INTEGER:
+                lowest, highest = (0, 1) if relation is Relation.BINARY else (1, len(positions))
+                self._tighten(Relation.AT_LEAST, positions, lowest, KIND)
+                self._tighten(Relation.AT_MOST, positions, highest, KIND)
+            if relation is Relation.ALL_DIFFERENT:
+                permutations.append(positions)
+        if self.problem.non_negative:
+            free = self.lower_entries == NOTHING
+            self.bounds.lower[free], self.lower_entries[free] = 0.0, NON_NEGATIVE
+        if integer.any():
+            self.bounds.lower[integer] = np.ceil(self.bounds.lower[integer] - 1e-9) + 0.0
+            self.bounds.upper[integer] = np.floor(self.bounds.upper[integer] + 1e-9)
+        return integer, permutations
+
+
+class _Rows(NamedTuple):
+    values: Tensor
+    right: Tensor | None
+    limits: Bounds
+    entries: Entries
