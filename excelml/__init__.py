@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from excelml.errors import ExcelmlError as ExcelmlError
+    from excelml.jobs.check import check as check
 
 __version__ = "0.1.0"
 
 # Loaded on first use: on small inputs, imports are the run time.
 _HOMES = {
     "ExcelmlError": "errors",
+    "check": "jobs.check",
 }
 
 __all__ = list(_HOMES)

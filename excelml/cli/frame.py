@@ -12,6 +12,8 @@ import click
 from excelml.errors import ExcelmlError, Notice
 
 _INTERRUPTED = 130
+# A file's text must not steer the terminal.
+_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
 
 
 class Outcome(NamedTuple):
@@ -78,15 +80,29 @@ class Job(click.Command):
         return Outcome(self.on_failure, errors=[error], exit_code=exit_code)
 
 
+def shown(value: object, digits: int = 10) -> str:
+    """A cell's value, as a person would write it."""
+    if isinstance(value, float):
+        return f"{value + 0.0:.{digits}g}"
+    if isinstance(value, str):
+        return f'"{shortened(value)}"'
+    return "nothing" if value is None else str(value).upper()
+
+
+def shortened(text: str, most: int = 80) -> str:
+    line = " ".join(text.splitlines())
+    return line if len(line) <= most else line[: most - 3] + "..."
+
+
 def _finish(ctx: click.Context, outcome: Outcome, as_json: bool) -> None:
     if as_json:
         _print_json(outcome)
     else:
         if text := outcome.text():
-            click.echo(text)
+            click.echo(text.translate(_CONTROLS))
         for kind, notices in (("warning", outcome.warnings), ("error", outcome.errors)):
             for notice in notices:
-                click.echo(f"{kind}: {notice.message}", err=True)
+                click.echo(f"{kind}: {notice.message}".translate(_CONTROLS), err=True)
     ctx.exit(outcome.exit_code)
 
 

@@ -1,0 +1,147 @@
+"""Moving the sheets of a workbook that we wrote into a user's workbook, renumbering nothing of theirs."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Container, Iterator
+from itertools import count
+
+from excelml.errors import InputError
+from excelml.xlsx import markup
+from excelml.xlsx.graft_styles import merge_styles
+from excelml.xlsx.markup import element
+from excelml.xlsx.package import CONTENT_TYPES, Package, links_part
+from excelml.xlsx.patch import Patch
+from excelml.xlsx.read import WorkbookFile
+
+_LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+# Our writer spells these one way, and `<` stands for nothing else.
+_CELL_STYLE = re.compile(rb'(<c r="\w+" s=")(\d+)')
+_RULE_STYLE = re.compile(rb'(<cfRule [^<>]*dxfId=")(\d+)')
+_SELECTED = re.compile(rb'(<sheetView[^<>]*) tabSelected="1"')
+
+
+def graft(patch: Patch, donor: WorkbookFile) -> None:
+    """Add the donor's sheets, with their styles, charts and names. Call it once for a patch.
+
+    A sheet whose name the workbook has takes that sheet's place, and whatever was drawn on it goes.
+    """
+    if any(link.element.get("Type").startswith("http://purl.oclc.org") for link in patch.file.links):
+        advice = "save it from Excel as an ordinary Excel Workbook (.xlsx)"
+        raise InputError(
+            "strict-ooxml", f"sheets cannot be added to {patch.file.name}, a Strict Open XML file; {advice}"
+        )
+    with patch.file.reading():
+        _Graft(patch, donor).run()
+
+
+class _Graft:
+    def __init__(self, patch: Patch, donor: WorkbookFile) -> None:
+        self.patch, self.file, self.donor = patch, patch.file, donor
+        self.types = {
+            override.get("PartName").lstrip("/"): override.get("ContentType")
+            for override in donor.package.tree(CONTENT_TYPES).all("Override")
+        }
+        self.link_ids = _unused(
+            "rId{}", {link.get("Id") for link in patch.tree(links_part(self.file.part)).children}
+        )
+
+    def run(self) -> None:
+        patch, file, donor = self.patch, self.file, self.donor
+        restyle = self.styles()
+        sheets = file.tree.all("sheets")[0]
+        sheet_ids = count(max(sheet.integer("sheetId") for sheet in sheets.children) + 1)
+        homes = {}
+        for name, part in donor.tabs.items():
+            xml = restyle(donor.package.xml(part))
+            if old := file.book.sheet(name):
+                homes[name], target = old.name, file.tabs[old.name]
+                self.remove_drawn(target)
+                patch.drop_calculation_chain()
+            else:
+                homes[name], target = name, self.new_part(part)
+                link = {"xmlns:r": _LINKS, "r:id": self.link(target, "worksheet")}
+                tab = element(
+                    f"{sheets.prefix}sheet", name=markup.encode_text(name), sheetId=next(sheet_ids), **link
+                )
+                patch.edits[file.part].append(sheets.append(tab))
+                patch.tabs.append(name)
+            # With two sheets selected, whatever the user typed would go into both.
+            patch.parts[target] = [_SELECTED.sub(rb"\1", xml, count=1)]
+            self.copy_links(part, target)
+        for defined in donor.book.names:
+            patch.define(defined._replace(sheet=defined.sheet and homes[defined.sheet]))
+
+    def styles(self) -> Callable[[bytes], bytes]:
+        ours, theirs = self.donor.linked("styles"), self.file.linked("styles")
+        assert ours is not None
+        if theirs is None:
+            theirs = self.new_part(ours)
+            self.patch.parts[theirs] = [self.donor.package.read(ours)]
+            self.link(theirs, "styles")
+            return bytes
+        edits, cell_styles, rule_styles = merge_styles(self.patch.tree(theirs), self.donor.package.tree(ours))
+        self.patch.edits[theirs] += edits
+        return lambda xml: _renumbered(_renumbered(xml, _CELL_STYLE, cell_styles), _RULE_STYLE, rule_styles)
+
+    def new_part(self, like: str) -> str:
+        """A free name for a copy of the donor's part, which is given its content type."""
+        inside = posixpath.relpath(like, posixpath.dirname(self.donor.part))
+        pattern = posixpath.join(posixpath.dirname(self.file.part), re.sub(r"\d*\.xml$", "", inside))
+        names = (f"{pattern}{number}.xml" for number in count(1))
+        part = next(name for name in names if name not in self.file.package and name not in self.patch.parts)
+        types = self.patch.tree(CONTENT_TYPES)
+        override = element(f"{types.prefix}Override", PartName=f"/{part}", ContentType=self.types[like])
+        self.patch.edits[CONTENT_TYPES].append(types.append(override))
+        self.patch.parts[part] = []
+        return part
+
+    def link(self, part: str, kind: str) -> str:
+        links, link_id = self.patch.tree(links_part(self.file.part)), next(self.link_ids)
+        target = _relative(part, self.file.part)
+        link = element(f"{links.prefix}Relationship", Id=link_id, Type=f"{_LINKS}/{kind}", Target=target)
+        self.patch.edits[links_part(self.file.part)].append(links.append(link))
+        return link_id
+
+    def copy_links(self, part: str, target: str) -> None:
+        links, edits = self.donor.package.links(part), []
+        for link in links:
+            copy = self.new_part(link.part)
+            self.patch.parts[copy] = [self.donor.package.read(link.part)]
+            self.copy_links(link.part, copy)
+            edits.append(link.element.set(Target=_relative(copy, target)))
+        self.patch.parts[links_part(target)] = [markup.edited(links[0].element.xml, edits)] if links else None
+
+    def remove_drawn(self, sheet: str) -> None:
+        """Remove the parts that nothing but this sheet leads to."""
+        package = self.file.package
+        replaced = {
+            self.file.tabs[old.name] for name in self.donor.tabs if (old := self.file.book.sheet(name))
+        }
+        for part in sorted(_reached(package, sheet, ()) - _reached(package, "", replaced) - replaced):
+            self.patch.remove(part)
+
+
+def _reached(package: Package, start: str, not_through: Container[str]) -> set[str]:
+    found, waiting = set(), [start]
+    while waiting:
+        new = {link.part for link in package.links(waiting.pop())} - found
+        found |= new
+        waiting += [part for part in new if part not in not_through]
+    return found
+
+
+def _relative(part: str, source: str) -> str:
+    return posixpath.relpath(f"/{part}", posixpath.dirname(f"/{source}"))
+
+
+def _unused(pattern: str, taken: Container[str]) -> Iterator[str]:
+    return (name for name in map(pattern.format, count(1)) if name not in taken)
+
+
+def _renumbered(xml: bytes, pattern: re.Pattern[bytes], numbers: list[int]) -> bytes:
+    spelt = {b"%d" % old: b"%d" % new for old, new in enumerate(numbers)}
+    pieces = pattern.split(xml)
+    pieces[2::3] = map(spelt.__getitem__, pieces[2::3])
+    return b"".join(pieces)
