@@ -87,7 +87,7 @@ def box(value: Value) -> float:
 def unbox(boxed: float) -> Value:
     if boxed == boxed:
         return float(boxed)
-    bits = _BITS.unpack(_FLOAT.pack(boxed))[0]
+    bits: int = _BITS.unpack(_FLOAT.pack(boxed))[0]
     tag, payload = bits >> _PAYLOAD_BITS & _WITHOUT_SIGN, bits & _PAYLOAD
     if tag == _TEXT:
         return _texts[payload]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,7 +54,7 @@ class Rearrange(Op):
 
 
 def rearrange(x: Tensor, move: Move) -> Tensor:
-    """Slice, transpose, repeat or index. `move` keeps five axes and leaves the first, of any length, alone."""
+    """Slice, transpose, repeat or index. `move` keeps five axes, and leaves the first alone."""
     return Tensor(move(x.data)) if x.op is None else Rearrange(move)(x)
 
 
@@ -66,6 +67,16 @@ def broadcast(x: Tensor, *shape: int) -> Tensor:
     if x.data.shape[1:] == shape:
         return x
     return rearrange(x, lambda data: np.broadcast_to(data, (len(data), *shape)))
+
+
+def split_row(row: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
+    """One row, cut into consecutive arrays of these shapes."""
+
+    def piece(start: int, end: int, shape: tuple[int, ...]) -> Tensor:
+        return rearrange(row, lambda data: data[..., start:end].reshape(-1, 1, 1, *shape))
+
+    ends = list(accumulate(rows * columns for rows, columns in shapes))
+    return [piece(start, end, shape) for start, end, shape in zip([0, *ends], ends, shapes, strict=False)]
 
 
 def flatten(x: Tensor) -> Tensor:

@@ -65,7 +65,7 @@ def compute(store: Store, block: Block) -> Computed:
         reading.reads_anything,
     )
     if reading.lacks:
-        return _borrow_stored(store, block, result, f"{area.nth(0)} {reading.lacks}")
+        return _borrow_stored(store, block, result, reading.lacks)
     if value.traced:
         _mark_origin(value, area)
     return result
@@ -104,17 +104,17 @@ def _in_parts(store: Store, block: Block, areas: list[Area]) -> Computed:
     )
 
 
-def _borrow_stored(store: Store, block: Block, result: Computed, reason: str) -> Computed:
+def _borrow_stored(store: Store, block: Block, result: Computed, lack: str) -> Computed:
     """Stored values stand in where a spreadsheet computed them and nothing that they depend on changed."""
     changed = np.broadcast_to(result.flags & CHANGED, block.area.shape).astype(np.uint8)
     if block.values is None or not store.book.saved_by_spreadsheet:
-        return failed(block, reason, changed, result)
+        return failed(block, f"{block.area.nth(0)} {lack}", changed, result)
     usable = (changed == 0) & ~v.is_blank(block.values)
     return result._replace(
         value=where(per_cell(usable), grid(block.values), v.NA),
         flags=np.where(usable, changed, changed | FAILED),
-        cause=None if usable.all() else reason,
-        borrowed=reason if usable.any() else None,
+        cause=None if usable.all() else f"{block.area.nth(int(usable.argmin()))} {lack}",
+        borrowed=f"{block.area.nth(int(usable.argmax()))} {lack}" if usable.any() else None,
     )
 
 

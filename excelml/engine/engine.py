@@ -39,7 +39,7 @@ class Result(NamedTuple):
 
 
 class Engine:
-    """It never changes the book, and reads each sheet's blocks once: later edits go through `set` or `put`."""
+    """It never changes the book, and reads each sheet's blocks once: edits go through `set` or `put`."""
 
     def __init__(self, book: Book) -> None:
         self.book = book
@@ -76,7 +76,7 @@ class Engine:
 
     def evaluate(self, formula: Node, sheet: str) -> Floats:
         """The value of a formula that stands in no cell, as an array of rows and columns."""
-        values = self.tensor(formula, sheet).data[0, 0, 0]
+        values: Floats = self.tensor(formula, sheet).data[0, 0, 0]
         values.flags.writeable = False
         return values
 

@@ -91,11 +91,9 @@ class Link:
         if self.group == 1:
             return tangents if weights is None else tangents * weights
         grouped = tangents.reshape(len(tangents), -1, self.group)
-        pushed: Floats
         if weights is None:
-            pushed = grouped.sum(axis=2)
-        else:
-            pushed = np.einsum("vog,og->vo", grouped, weights.reshape(-1, self.group))
+            weights = np.ones(self.group)
+        pushed: Floats = np.vecdot(grouped, weights.reshape(-1, self.group))
         return pushed
 
     def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
@@ -118,7 +116,7 @@ class Link:
         if self.index is None:
             return adjoint
         if size == 1:
-            return adjoint.sum(keepdims=True)
+            return np.array([adjoint.sum()])
         return np.bincount(self.index, adjoint, size).astype(np.float64, copy=False)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from excelml.book import values as v
 from excelml.book.cells import Block
 from excelml.engine.compute import compute, failed, halves, is_divisible
+from excelml.engine.recurrence import compute_recurrence
 from excelml.engine.signals import Pending
 from excelml.engine.store import CHANGED, Computed, Store
 from excelml.engine.tensor import tensor
@@ -84,7 +85,7 @@ def components(
 
 
 class Schedule:
-    """The order comes from the references in the formulas, and from whatever else a block turns out to read."""
+    """The order comes from the formulas' references, and from whatever else a block turns out to read."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -99,14 +100,15 @@ class Schedule:
             if any(b in store.computed or b not in store.cells(b.area.sheet) for b in group):
                 # Work on something else reached this group first, and may have split it.
                 agenda += self._plan([b for member in group for b in store.waiting(member.area)])
-            elif is_cycle:
-                agenda += self._plan(self._untangle(group))
-            else:
-                try:
+                continue
+            try:
+                if not is_cycle:
                     store.computed[group[0]] = compute(store, group[0])
-                except Pending as pending:
-                    self._discovered.setdefault(group[0], []).extend(pending.areas)
-                    agenda += self._plan(group)
+                elif not compute_recurrence(store, group):
+                    agenda += self._plan(self._untangle(group))
+            except Pending as pending:
+                self._discovered.setdefault(group[0], []).extend(pending.areas)
+                agenda += self._plan(group)
 
     def _plan(self, blocks: list[Block]) -> list[tuple[list[Block], bool]]:
         return components(blocks, self._needs)[::-1]

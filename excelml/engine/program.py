@@ -27,11 +27,12 @@ def as_row(x: Tensor) -> Tensor:
 
 def steps_between(variables: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
     """The traced tensors that lead to the outputs, in the order of computing, stopping at `variables`."""
+    oldest = min(x.serial for x in variables)
     found = set(variables)
     waiting = list(outputs)
     while waiting:
         step = waiting.pop()
-        if step.op is not None and step not in found:
+        if step.op is not None and step not in found and step.serial > oldest:
             found.add(step)
             waiting += step.inputs
     return sorted(found.difference(variables), key=lambda step: step.serial)

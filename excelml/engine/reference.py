@@ -107,7 +107,7 @@ class Reference(NamedTuple):
             if rows == columns == 1:
                 return grid
             windows = np.lib.stride_tricks.sliding_window_view
-            return rearrange(grid, lambda data: windows(data[..., 0, 0], (rows, columns), axis=(1, 2)))  # type: ignore[call-overload]
+            return rearrange(grid, lambda data: windows(data[..., 0, 0], (rows, columns), axis=(1, 2)))
         down = np.atleast_2d(self.top - bounds.top)[..., None, None] + np.arange(rows)[:, None]
         across = np.atleast_2d(self.left - bounds.left)[..., None, None] + np.arange(columns)
         return rearrange(grid, lambda data: data[..., 0, 0][:, down, across])

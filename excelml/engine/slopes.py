@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ def carry(parts: Sequence[tuple[Link, Slopes]], size: int) -> Slopes:
         scales = [product(link.weights, slopes.scale) for link, slopes in parts]
         if len(scales) == 1:
             return Slopes(basis, scales[0])
-        return Slopes(basis, sum((1.0 if scale is None else scale for scale in scales), np.zeros(size)))
+        return Slopes(basis, reduce(np.add, (np.ones(size) if scale is None else scale for scale in scales)))
     if isinstance(basis, Sparse):
         entries = zip(*(link.push_sparse(slopes.sparse()) for link, slopes in parts), strict=True)
         rows, columns, values = map(np.concatenate, entries)
@@ -79,5 +80,4 @@ def weighted_product(
     from scipy.sparse import csr_array
 
     left_rows, right_rows = (csr_array((m.values, m.columns, m.starts), (m.height, m.width)) for m in (a, b))
-    result: Floats = (left_rows.T @ right_rows).toarray()
-    return result
+    return np.asarray((left_rows.T @ right_rows).toarray(), np.float64)

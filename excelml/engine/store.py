@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,7 +22,7 @@ from excelml.formula.address import Area
 # A cell is CHANGED if it depends on anything that was set, and FAILED if we have no value for it.
 CHANGED, FAILED = 1, 2
 # One int for a whole rectangle, or one for each of its cells.
-Flags: TypeAlias = int | NDArray[np.uint8]
+Flags: TypeAlias = int | NDArray[np.integer]
 
 
 class Computed(NamedTuple):
@@ -104,6 +106,18 @@ class Store:
         for block in stale:
             self.computed.pop(block, None)
         self._reads, self._edited, self._stale = {}, [], set()
+
+    @contextmanager
+    def supposing(self, results: dict[Block, Computed]) -> Iterator[None]:
+        """Give blocks these results for a while, and keep nothing that was read meanwhile."""
+        reads, self._reads = self._reads, {}
+        self.computed.update(results)
+        try:
+            yield
+        finally:
+            self._reads = reads
+            for block in results:
+                del self.computed[block]
 
     def waiting(self, area: Area) -> list[Block]:
         """The formula blocks here that have no result yet."""

@@ -29,7 +29,7 @@ from excelml.formula.address import Area
 # Elements in one intermediate array: a block is halved past the first, and a cell refused past the second.
 BLOCK_BUDGET = 4_000_000
 MAX_ARRAY = 40_000_000
-ONE = (1, 1, 1, 1, 1)
+CANCELLATION = 2.0**-50
 
 
 class Degree(IntEnum):
@@ -216,9 +216,9 @@ def product_degree(left: Tensor, right: Tensor) -> Degrees:
         return max(a, b, min(a + b, int(Degree.SMOOTH)))
     degree: Degrees = highest([a, b, np.minimum(np.add(a, b), int(Degree.SMOOTH))])
     for factor in (left, right):
-        if not np.all(factor.degree) and not factor.data.all():
+        if not np.all(factor.degree) and not (numbers := to_number(factor.data)).all():
             # Zero times a polynomial is constant; anything else might yet turn into an error.
-            vanishes = (factor.data == 0) & (factor.degrees == 0) & np.less_equal(degree, Degree.QUADRATIC)
+            vanishes = (numbers == 0) & (factor.degrees == 0) & np.less_equal(degree, Degree.QUADRATIC)
             degree = np.where(vanishes, 0, degree)
     return degree
 
@@ -283,7 +283,8 @@ class Elementwise(Op):
         for (i, j), bend in self.second_slopes.items():
             if varying[i] and varying[j]:
                 weights = adjoint * finite(bend(output, *map(to_number, inputs)), output.shape)
-                yield Bend(i, j, *(spread_index(inputs[k].shape, output.shape) for k in (i, j)), weights)
+                rows, columns = (spread_index(inputs[k].shape, output.shape) for k in (i, j))
+                yield Bend(i, j, rows, columns, weights)
 
     def is_linear(self, *inputs: Tensor) -> bool:
         if self is multiply:
@@ -315,7 +316,7 @@ def unit_slope(*_: Floats) -> float:
 
 
 def _cancelled(result: Floats, left: Floats) -> Floats:
-    return np.where(np.abs(result) < np.abs(left) * 2.0**-50, 0.0, result)
+    return np.where(np.abs(result) < np.abs(left) * CANCELLATION, 0.0, result)
 
 
 def _sum(kernel: Kernel, second_slope: Slope) -> Elementwise:
@@ -369,12 +370,12 @@ power = Elementwise(
     error=lambda a, b: np.where((a == 0) & (b < 0), v.DIV0, v.NUM),
 )
 absolute = Elementwise(np.abs, [lambda y, x: np.sign(x)], degree=Degree.KINKED, keeps_nan=True)
-_as_number = Elementwise(lambda x: x, [unit_slope], degree=Degree.AFFINE, keeps_nan=True)
+as_number = Elementwise(lambda x: x, [unit_slope], degree=Degree.AFFINE, keeps_nan=True)
 
 
 def numeric(x: Tensor) -> Tensor:
     """Converted to a number, as arithmetic would."""
-    return x if x.highest_degree < Degree.STEPPED and v.all_numbers(x.data) else _as_number(x)
+    return x if x.highest_degree < Degree.STEPPED and v.all_numbers(x.data) else as_number(x)
 
 
 def _comparison(holds: np.ufunc) -> Stepwise:

@@ -9,7 +9,7 @@ import numpy as np
 
 from excelml.book.cells import Block, Cells
 from excelml.book.values import Floats
-from excelml.engine.arrange import rearrange, reshape
+from excelml.engine.arrange import reshape, split_row
 from excelml.engine.engine import Engine
 from excelml.engine.reduce import Whole
 from excelml.engine.signals import NeedsConstant
@@ -58,7 +58,7 @@ def trace(engine: Engine, areas: Sequence[Area], formulas: Sequence[Node], sheet
     variables = Tensor(start.reshape(1, 1, 1, 1, -1), Op(), degree=int(Degree.AFFINE))
     assign(engine, areas, start)
     engine.store.forget_stale()
-    for area, piece in zip(areas, _pieces(variables, [area.shape for area in areas]), strict=True):
+    for area, piece in zip(areas, split_row(variables, [area.shape for area in areas]), strict=True):
         engine.store.computed[engine.blocks(area)[0]] = Computed(reshape(piece, *area.shape, 1, 1), CHANGED)
     try:
         return Trace(areas, variables, [engine.tensor(formula, sheet) for formula in formulas])
@@ -66,14 +66,6 @@ def trace(engine: Engine, areas: Sequence[Area], formulas: Sequence[Node], sheet
         return Trace(areas, variables, _by_recalculation(engine, areas, variables, formulas, sheet))
     finally:
         assign(engine, areas, start)
-
-
-def _pieces(row: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
-    def piece(start: int, end: int, shape: tuple[int, ...]) -> Tensor:
-        return rearrange(row, lambda data: data[..., start:end].reshape(-1, 1, 1, *shape))
-
-    ends = np.cumsum([rows * columns for rows, columns in shapes]).tolist()
-    return [piece(start, end, shape) for start, end, shape in zip([0, *ends], ends, shapes, strict=False)]
 
 
 def _by_recalculation(
@@ -93,5 +85,5 @@ def _by_recalculation(
         return engine.depends_on_changes(formula, sheet)
 
     at_start = values_at(variables.data)
-    outputs = _pieces(Whole(recalculate)(variables), [values.shape for values in at_start])
+    outputs = split_row(Whole(recalculate)(variables), [values.shape for values in at_start])
     return [x if follows_variables(f) else Tensor(x.data) for x, f in zip(outputs, formulas, strict=True)]

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from excelml.engine.program import Program
+from excelml.engine.tensor import Degree
+from tests.support.books import area, engine_of, traced
+from tests.support.derivatives import assert_exact_derivatives
+
+DATA = {"A1:C1": [0.7, 1.3, 0.4], "A3:C6": np.random.default_rng(0).uniform(0.5, 2, 12)}
+
+
+def program_of(cells, *outputs, variables="A1:C1"):
+    found = traced({**DATA, **cells}, variables, *outputs)
+    return Program([found.variables], found.outputs)
+
+
+terms = st.sampled_from(
+    [
+        "$A$1",
+        "$B$1",
+        "$C$1",
+        "A3",
+        "B3",
+        "E2",
+        "SUMPRODUCT($A$1:$C$1,A3:C3)",
+        "SUM($A$1:$B$1)",
+        "MAX($A$1:$C$1)",
+    ]
+)
+shapes = [
+    "EXP(-ABS({})/9)",
+    "LN(1+({})^2)",
+    "SQRT(2+ABS({}))",
+    "IF(A3>1,{},1)",
+    "1/(3+({})^2)",
+    "2^(-ABS({}))",
+]
+formulas = st.recursive(
+    terms,
+    lambda inner: (
+        st.builds("({}{}{})".format, inner, st.sampled_from("+*"), inner)
+        | st.builds(str.format, st.sampled_from(shapes), inner)
+    ),
+    max_leaves=4,
+)
+
+
+@given(formulas, st.booleans())
+def test_derivatives_match_finite_differences(formula, dense):
+    cells = {"E2": "=A1*B1", "E3:E6": f"={formula}/9", "F3:F6": "=SUM(E$3:E3)*$C$1", "G1": "=SUM(F3:F6)"}
+    program = program_of(cells, "G1", "E3:F6")
+    program.is_dense = dense
+    assert_exact_derivatives(program, program.start)
+    moved = program.start + 0.1
+    engine = engine_of({**DATA, **cells, "A1:C1": moved})
+    assert program.values(np.array([program.start, moved]))[1, 0] == pytest.approx(
+        engine.values(area("G1")).item()
+    )
+
+
+@pytest.mark.parametrize("dense", [True, False])
+def test_matrix_products_have_exact_derivatives(dense):
+    cells = {"E3:E6": "{=MMULT(A3:C6,TRANSPOSE(A1:C1))}", "G1": "{=MMULT(MMULT(A1:C1,A3:C5),E3:E5^2)}"}
+    program = program_of(cells, "G1", "E3:E6")
+    program.is_dense = dense
+    assert_exact_derivatives(program, program.start)
+
+
+@pytest.mark.parametrize(
+    ("formula", "degree"),
+    [
+        ("=A3*B3", Degree.CONSTANT),
+        ("=SUMPRODUCT(A1:C1,A3:C3)/A4-1", Degree.AFFINE),
+        ("=IF(A3>0,A1,A1*B1)", Degree.AFFINE),
+        ("=A1+0*A1*B1", Degree.AFFINE),
+        ("=IFERROR(A1*2,0)", Degree.AFFINE),
+        ("=A1*B1+C1^2", Degree.QUADRATIC),
+        ("=A1*B1*C1", Degree.SMOOTH),
+        ("=1/A1", Degree.SMOOTH),
+        ("=MAX(A1,0)", Degree.KINKED),
+        ("=IF(A1>1,1,0)", Degree.STEPPED),
+    ],
+)
+def test_degree_is_proved_from_the_formula(formula, degree):
+    assert program_of({"E1": formula}, "E1").degrees.tolist() == [degree]
+
+
+def test_degree_is_a_fact_about_cells_not_blocks():
+    program = program_of({"D1": 6, "J1:L1": "=A1*C1"}, "J1:L1")
+    assert program.degrees.tolist() == [Degree.QUADRATIC, Degree.AFFINE, Degree.CONSTANT]
+
+
+@pytest.mark.parametrize(
+    ("formula", "at", "slope"),
+    [
+        ("=-A1^2", 2, 4),
+        ("=-(A1^2)", 2, -4),
+        ("=IF(A1>0,LN(A1),A1)", 0, 1),
+        ("=MAX(A1,0)-A1+LN(1+EXP(-ABS(A1)))", 0, -0.5),
+    ],
+)
+def test_slopes_at_awkward_points(formula, at, slope):
+    point = program_of({"E1": formula}, "E1", variables="A1").at(np.array([at]))
+    assert point.gradient(np.ones(1)).item() == point.jacobian().item() == slope
+
+
+def test_an_error_that_iferror_hides_is_reported():
+    program = program_of({"E1:G1": "=IFERROR(LN(A1),0)"}, "E1:G1")
+    assert program.at(np.array([1.0, -1.0, 1.0])).hidden_errors() == [area("F1")]
+
+
+def test_references_that_move_with_the_variables_are_recalculated():
+    program = program_of({"H1:H3": [10, 20, 30], "E1": '=SUM(INDIRECT("H1:H"&(1+INT(A1))))'}, "E1", "H1")
+    assert program.degrees.tolist() == [Degree.OPAQUE, Degree.CONSTANT]
+    assert program.values(np.array([[0.0, 0, 0], [2, 0, 0]]))[:, 0].tolist() == [10, 60]

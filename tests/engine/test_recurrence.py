@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from excelml.book.values import CellError
+from excelml.engine import recurrence
+from excelml.engine.program import Program
+from excelml.engine.tensor import Degree
+from tests.support.books import SHEET, area, engine_of, traced, values_of
+from tests.support.derivatives import assert_exact_derivatives
+
+SERIES = 10 + np.random.default_rng(0).normal(size=120)
+START = {"A1:C1": [0.3, 0.1, 0.2], "A10:A129": SERIES, "B5:D9": 1}
+MODELS = {
+    "Holt-Winters": {
+        "B10:B129": "=$A$1*A10/D6+(1-$A$1)*(B9+C9)",
+        "C10:C129": "=$B$1*(B10-B9)+(1-$B$1)*C9",
+        "D10:D129": "=$C$1*A10/B10+(1-$C$1)*D6",
+    },
+    "asymmetric GARCH": {"B10:B129": "=$A$1+IF(A10<B9*9,$B$1,$B$1/2)*SQRT(A10*B9)/3+$C$1*AVERAGE(B7:B9)"},
+    "stock with a floor": {"B10:B129": "=MAX(0,B9+$A$1*33-A10)+IF(B9>2,-$B$1,$C$1^B9)"},
+    "from the bottom up": {"B10:B129": "=B11*$A$1+A10*EXP($B$1)"},
+    "across and down": {"B10:D129": "=A10*$A$1+B9*$B$1"},
+}
+
+
+def program_of(cells, variables="A1:C1"):
+    found = traced({**START, **cells}, variables, "B10:B129")
+    return Program([found.variables], found.outputs)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_scan_equals_the_cells_one_by_one(name, monkeypatch):
+    scanned = program_of(MODELS[name])
+    monkeypatch.setattr(recurrence, "MIN_CELLS", 10**9)
+    unrolled = program_of(MODELS[name])
+    points = np.array([[0.31, 0.12, 0.22], [0.5, 0.2, 0.1]])
+    assert len(scanned.steps) < len(unrolled.steps) / 3
+    assert scanned.values(points) == pytest.approx(unrolled.values(points))
+    assert_exact_derivatives(scanned, points[0])
+
+
+def test_a_stock_balance_is_linear_in_what_is_made():
+    program = program_of({"E10:E129": 0, "B10:B129": "=B9+E10-A10"}, variables="E20:E129")
+    assert program.degrees.tolist() == [Degree.CONSTANT] * 10 + [Degree.AFFINE] * 110
+    assert np.array_equal(program.at_start().sparse_jacobian().dense(), np.tri(120, 110, -10))
+
+
+def test_a_change_marks_only_the_later_cells():
+    engine = engine_of({**START, "B10:B129": "=B9+A10"})
+    engine.set(area("A100"), 0.0)
+    (result,) = engine.results(SHEET)
+    assert result.changed.ravel().tolist() == [False] * 90 + [True] * 30
+
+
+@pytest.mark.parametrize(
+    ("formula", "last"),
+    [
+        ("=B9/(ROW()-50)", CellError.DIV0),
+        ('=IF(B9=1,"a",B9)', "a"),
+        ("=B9>0", True),
+        ("=IFERROR(1/(B9-1),1)", 1.0),
+    ],
+)
+def test_text_booleans_and_errors_keep_their_meaning(formula, last):
+    values = values_of(engine_of({**START, "B10:B129": formula}), "B10:B129")
+    assert (type(values[-1]), values[-1]) == (type(last), last)
+
+
+def test_a_hundred_thousand_steps():
+    assert values_of(engine_of({"A1": 0, "A2:A100001": "=A1+1"}), "A100001") == 100_000
