@@ -5,14 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from excelml.errors import ExcelmlError as ExcelmlError
+    from excelml.jobs.build import build as build
     from excelml.jobs.check import check as check
+    from excelml.jobs.load import Workbook as Workbook
+    from excelml.jobs.load import load as load
+    from excelml.jobs.solve import solve as solve
 
 __version__ = "0.1.0"
 
 # Loaded on first use: on small inputs, imports are the run time.
 _HOMES = {
     "ExcelmlError": "errors",
+    "build": "jobs.build",
     "check": "jobs.check",
+    "load": "jobs.load",
+    "solve": "jobs.solve",
+    "Workbook": "jobs.load",
 }
 
 __all__ = list(_HOMES)

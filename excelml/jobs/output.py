@@ -40,7 +40,7 @@ class Output:
         self.path = Path(path)
         self._target = Path(os.path.realpath(path))
         with self._explained():
-            self._found = self._state()
+            self._found = file_state(self._target)
             if not self._target.parent.is_dir():
                 raise InputError("cannot-write", f"cannot write {path}: its folder does not exist")
             if self._found:
@@ -63,13 +63,6 @@ class Output:
             )
         self._target.open("r+b").close()
 
-    def _state(self) -> tuple[int, int] | None:
-        try:
-            found = self._target.stat()
-        except FileNotFoundError:
-            return None
-        return found.st_size, found.st_mtime_ns
-
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """A seekable stream, which takes the file's place only once it is whole."""
@@ -85,14 +78,12 @@ class Output:
                         _seal(stream)
                     stream.flush()
                     os.fsync(stream.fileno())
-                if self._state() not in (self._found, None):
-                    raise InputError(
-                        "output-changed", f"{self.path} was saved by another program meanwhile, and is kept"
-                    )
+                if file_state(self._target) not in (self._found, None):
+                    raise changed_meanwhile(self.path)
                 os.replace(draft, self._target)
             finally:
                 draft.unlink(missing_ok=True)
-            self._found = self._state()
+            self._found = file_state(self._target)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -104,6 +95,21 @@ class Output:
         except OSError as error:
             why = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or str(error)
             raise InputError("cannot-write", f"cannot write {self.path}: {why}") from None
+
+
+def file_state(path: Path) -> tuple[int, int] | None:
+    """Something that changes whenever the file is saved."""
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return None
+    return found.st_size, found.st_mtime_ns
+
+
+def changed_meanwhile(path: Path) -> InputError:
+    return InputError(
+        "output-changed", f"{path} was saved by another program meanwhile, and is kept; run this again"
+    )
 
 
 def is_sealed(path: AnyPath) -> bool:

@@ -12,13 +12,12 @@ from excelml.book.values import Indices
 from excelml.errors import InputError
 from excelml.formula.address import MAX_ROWS, Area
 from excelml.formula.parse import outline, parse
-from excelml.formula.tree import Call, Foreign, Node, Ref
+from excelml.formula.tree import Foreign, Node
 from excelml.xlsx import markup
 from excelml.xlsx.archive import Damage
 from excelml.xlsx.listing import Listing, position
 
 CONSTANT = -1
-UNREADABLE = "cannot be read"
 
 _DIGITS = re.compile(rb"[0-9]+")
 _NEEDS_PARSER = re.compile(rb"[&<\r\x00-\x08\x0b-\x1f\x80-\xff]")
@@ -62,7 +61,7 @@ def read_formula(text: str, row: int = 0, column: int = 0) -> Node:
     try:
         return parse(text, row, column)
     except InputError:
-        return Foreign(text, UNREADABLE)
+        return Foreign(text, "has a formula that we cannot read")
 
 
 def find_formulas(xml: bytes, listing: Listing, sheet: str, trees: Trees) -> SheetFormulas:
@@ -80,7 +79,7 @@ def find_formulas(xml: bytes, listing: Listing, sheet: str, trees: Trees) -> She
     group_of_tag = [groups.setdefault(tag.get("si", ""), len(groups)) for tag in listing.tags]
     if (shared := np.flatnonzero((types == "shared")[tags])).size:
         group, holds_text = np.array(group_of_tag)[tags[shared]], numbers[shared] != CONSTANT
-        held = np.full(len(groups), trees.add(Foreign("", f"{UNREADABLE}: its shared text is missing")))
+        held = np.full(len(groups), trees.add(Foreign("", "shares a formula that the file has lost")))
         held[group[holds_text][::-1]] = numbers[shared[holds_text]][::-1]
         numbers[shared[~holds_text]] = held[group[~holds_text]]
 
@@ -94,7 +93,7 @@ def find_formulas(xml: bytes, listing: Listing, sheet: str, trees: Trees) -> She
         if (area.top, area.left) != (row, column):
             raise Damage(f"the array formula of {area} is not in its first cell")
         if tag["t"] == "dataTable":
-            arrays.append(ArrayFormula(area, _data_table(area), Entry.ARRAY))
+            arrays.append(ArrayFormula(area, Foreign("TABLE()", "is a data table"), Entry.ARRAY))
         elif area.size == 1:
             entries[index] = 1 + dynamic[index]
             continue
@@ -120,13 +119,6 @@ def area_of(address: str, sheet: str) -> Area:
     first, _, last = address.partition(":")
     (top, left), (bottom, right) = position(first), position(last or first)
     return Area(sheet, min(top, bottom), min(left, right), max(top, bottom), max(left, right))
-
-
-def _data_table(area: Area) -> Node:
-    """A what-if table, which we cannot compute. Its results follow the cells along its top and left."""
-    top, left = max(area.top - 1, 0), max(area.left - 1, 0)
-    edges = area._replace(top=top, left=left).without(area)
-    return Call("TABLE", (Foreign("TABLE()", "is a data table"), *map(Ref.to, edges)))
 
 
 class _Texts:

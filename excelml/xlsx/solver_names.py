@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from excelml.book.problem import Constraint, Goal, Problem, Relation
 from excelml.book.workbook import Book, DefinedName
@@ -36,10 +36,14 @@ def read_problem(book: Book, sheet: str) -> Problem:
 class StoredModel:
     """A sheet's model piece by piece, so that a broken piece can be listed, dropped or replaced."""
 
-    def __init__(self, book: Book, sheet: str) -> None:
+    def __init__(self, book: Book, sheet: str, newer: Iterable[DefinedName] = ()) -> None:
+        """`newer` names, if any, take the place of all those in the book."""
         self.book, self.sheet = book, sheet
+        self._newer = {name.name: name.formula for name in newer}
 
     def formula(self, key: str) -> Node | None:
+        if self._newer:
+            return self._newer.get(f"solver_{key}")
         name = self.book.name(f"solver_{key}", self.sheet)
         return name.formula if name and name.sheet else None
 
@@ -96,7 +100,7 @@ class StoredModel:
             if part == Word("#REF!"):
                 raise self._broken(f"cells of {what} were deleted (#REF!); {advice}")
             if isinstance(part, Foreign):
-                raise self._broken(f"{what}, {part.text}, {part.reason}; {advice}")
+                raise self._broken(f"{what} ({part.text}) {part.reason}; {advice}")
         return node
 
     def _areas(self, key: str, what: str, advice: str) -> tuple[Area, ...]:

@@ -1,0 +1,39 @@
+"""`excelml check`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from excelml.cli.frame import Job, Outcome, shortened, shown
+
+if TYPE_CHECKING:
+    from excelml.jobs.check import CheckResult
+
+_COUNTS = ("formulas", "agree", "differ", "unsupported")
+_MOST_SHOWN = 20
+
+
+@click.command("check", cls=Job, on_failure={**dict.fromkeys(_COUNTS), "differences": []})
+@click.argument("book")
+def command(book: str) -> Outcome:
+    """Recalculate a workbook, and compare with its stored values."""
+    from excelml.jobs.check import check
+
+    result = check(book)
+    fields = {name: getattr(result, name) for name in (*_COUNTS, "differences")}
+    return Outcome(fields, lambda: _text(result), result.warnings, exit_code=1 if result.differ else 0)
+
+
+def _text(result: CheckResult) -> str:
+    lines = [
+        f"{cell}: stored {shown(stored, 15)}, computed {shown(computed, 15)}, from {shortened(formula)}"
+        for cell, formula, stored, computed in result.differences[:_MOST_SHOWN]
+    ]
+    if result.differ > _MOST_SHOWN:
+        lines.append(
+            f"... and {result.differ - _MOST_SHOWN:,} more; --json lists {len(result.differences):,}"
+        )
+    counts = f"{result.agree:,} agree, {result.differ:,} differ, {result.unsupported:,} unsupported"
+    return "\n".join([*lines, f"{result.formulas:,} formula{'s' * (result.formulas != 1)}: {counts}"])
