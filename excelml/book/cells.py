@@ -10,6 +10,7 @@ import numpy as np
 
 from excelml.book.values import BLANK, Floats
 from excelml.formula.address import Area
+from excelml.formula.render import render
 from excelml.formula.tree import Node
 
 
@@ -46,6 +47,11 @@ class Block:
     @property
     def is_one_array(self) -> bool:
         return self.entry is Entry.ARRAY or self.entry is Entry.SPILL
+
+    def formula_in(self, cell: Area) -> str | None:
+        """The formula as this one of its cells shows it."""
+        holder = self if self.is_one_array else self.part(cell)
+        return None if holder.formula is None else "=" + render(holder.formula, *holder.area[1:3])
 
     def part(self, area: Area) -> Block:
         values = None if self.values is None else self.values[area.within(self.area)]

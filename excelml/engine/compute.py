@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from typing import Any, TypeAlias
+
 import numpy as np
 
 from excelml.book import values as v
 from excelml.book.cells import Block, Entry
+from excelml.book.values import Floats, Indices
 from excelml.engine.arrange import assemble, broadcast, first, where
 from excelml.engine.evaluate import Evaluation, Mode, filled
+from excelml.engine.medley import MIN_BATCH, Batch, Medley
 from excelml.engine.reading import Reading
-from excelml.engine.reference import per_cell
+from excelml.engine.reference import Reference, coordinate, per_cell
 from excelml.engine.signals import CellByCell, Pending, TooLarge
 from excelml.engine.store import CHANGED, FAILED, Computed, Flags, Store, grid
-from excelml.engine.tensor import MAX_ARRAY, Tensor, tensor
+from excelml.engine.tensor import MAX_ARRAY, Origin, Tensor, tensor
 from excelml.formula.address import Area
+from excelml.formula.tree import Ref
+
+# Some of a block's cells, as an index into it, and their result.
+Part: TypeAlias = tuple[tuple[Any, Any], Computed]
 
 
 def halves(area: Area, across: bool | None = None) -> list[Area]:
@@ -33,6 +42,10 @@ def is_divisible(block: Block) -> bool:
 
 def compute(store: Store, block: Block) -> Computed:
     assert block.formula is not None
+    if isinstance(block, Medley):
+        return _merged(
+            store, block, [part for batch in block.batches for part in _batch_parts(store, block, batch)]
+        )
     area = block.area
     reading = Reading(store, area, block.is_one_array)
     try:
@@ -45,30 +58,50 @@ def compute(store: Store, block: Block) -> Computed:
         )
     except (CellByCell, TooLarge) as signal:
         if is_divisible(block):
-            return _in_parts(store, block, halves(area) if isinstance(signal, TooLarge) else _lines(area))
+            areas = halves(area) if isinstance(signal, TooLarge) else _lines(area)
+            return _merged(store, block, _parts(store, block, areas))
         why = (
             f"more than {MAX_ARRAY:,} values" if isinstance(signal, TooLarge) else "references of mixed sizes"
         )
         value = reading.lack(f"needs an array of {why}", reads_anything=True)
     except RecursionError:
         value = reading.lack("nests too deeply, or uses a name that refers to itself", reads_anything=True)
-    flags = reading.flags | (CHANGED if block in store.placed else 0)
-    if not isinstance(flags, int):
-        flags = np.broadcast_to(flags, area.shape)
-    result = Computed(
-        value,
-        flags,
-        reading.cause,
-        None,
-        tuple(reading.reads),
-        tuple(reading.sources),
-        reading.reads_anything,
-    )
+    result = _result(reading, value, CHANGED if block in store.placed else 0)
     if reading.lacks:
         return _borrow_stored(store, block, result, reading.lacks)
-    if value.traced:
-        _mark_origin(value, area)
+    _mark_origin(value, area)
     return result
+
+
+def _result(reading: Reading, value: Tensor, own_flags: int = 0) -> Computed:
+    flags = reading.flags | own_flags
+    if not isinstance(flags, int):
+        flags = np.broadcast_to(flags, value.data.shape[1:3])
+    reads, sources = tuple(reading.reads), tuple(reading.sources)
+    return Computed(value, flags, reading.cause, None, reads, sources, reading.reads_anything)
+
+
+def _batch_parts(store: Store, medley: Medley, batch: Batch) -> list[Part]:
+    area, count = medley.area, len(batch.rows)
+    reading = Reading(store, area, only_rows=batch.rows)
+
+    def constant(boxed: Floats) -> Tensor:
+        return tensor(boxed[0]) if v.same(boxed, boxed[0]).all() else grid(boxed[:, None])
+
+    def reference(ref: Ref, sides: Indices) -> Reference:
+        sheet = store.book.sheet(ref.sheet or area.sheet)
+        if sheet is None or ref.last_sheet:
+            raise CellByCell
+        return Reference(reading, sheet.name, *(coordinate(side[:, None]) for side in sides))
+
+    with suppress(CellByCell, TooLarge, RecursionError):
+        if count >= MIN_BATCH:
+            value = Evaluation(reading).cell_values(batch.tree(constant, reference), Mode.PLAIN)
+            if not reading.lacks:
+                result = _result(reading, broadcast(first(value), count, 1, 1, 1))
+                _mark_origin(value, area, batch.rows)
+                return [((batch.rows - area.top, slice(None)), result)]
+    return _parts(store, medley, [area._replace(top=row, bottom=row) for row in batch.rows.tolist()])
 
 
 def _lines(area: Area) -> list[Area]:
@@ -78,21 +111,25 @@ def _lines(area: Area) -> list[Area]:
     return list(area.cells())
 
 
-def _in_parts(store: Store, block: Block, areas: list[Area]) -> Computed:
-    parts: list[Computed] = []
+def _parts(store: Store, block: Block, areas: list[Area]) -> list[Part]:
+    parts: list[Part] = []
     needed: list[Area] = []
     for area in areas:
         try:
-            parts.append(compute(store, block.part(area)))
+            parts.append((area.within(block.area), compute(store, block.part(area))))
         except Pending as pending:
             needed += pending.areas
     if needed:
         raise Pending(*needed)
+    return parts
+
+
+def _merged(store: Store, block: Block, placed: list[Part]) -> Computed:
     flags = np.full(block.area.shape, CHANGED if block in store.placed else 0, np.uint8)
-    pieces = []
-    for area, part in zip(areas, parts, strict=True):
-        flags[area.within(block.area)] |= part.flags
-        pieces.append(((slice(None), *area.within(block.area)), part.value))
+    for place, part in placed:
+        flags[place] = flags[place] | part.flags
+    parts = [part for _, part in placed]
+    pieces = [((slice(None), *place), part.value) for place, part in placed]
     return Computed(
         assemble((1, *block.area.shape, 1, 1), pieces, v.BLANK),
         flags,
@@ -124,10 +161,10 @@ def failed(block: Block, cause: str, flags: Flags, result: Computed) -> Computed
     )
 
 
-def _mark_origin(value: Tensor, area: Area) -> None:
+def _mark_origin(value: Tensor, area: Area, rows: Indices | None = None) -> None:
     waiting = [value]
     while waiting:
         step = waiting.pop()
         if step.traced and step.origin is None:
-            step.origin = area
+            step.origin = Origin(area, rows)
             waiting += step.inputs

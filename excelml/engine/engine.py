@@ -13,6 +13,7 @@ from excelml.book.values import Floats, Mask
 from excelml.book.workbook import Book
 from excelml.engine.compute import compute
 from excelml.engine.evaluate import Evaluation, Mode
+from excelml.engine.medley import Medley
 from excelml.engine.order import Schedule
 from excelml.engine.reading import Reading
 from excelml.engine.signals import CellByCell, Pending, TooLarge
@@ -126,7 +127,7 @@ class Engine:
         """The cell in which the error that shows here arose."""
         error = self.values(cell).item()
         while (block := self.blocks(cell)[0]).formula is not None:
-            if not self.store.computed[block].borrowed:
+            if isinstance(block, Medley) or not self.store.computed[block].borrowed:
                 areas = (
                     self.store.computed[block].reads if block.is_one_array else self._reads(block.part(cell))
                 )

@@ -119,6 +119,8 @@ class Evaluation:
                 return addressing.table_cells(self.reading, node)
             case ArrayConstant(rows):
                 return tensor(np.array([[_literal(item) for item in row] for row in rows]))
+            case Tensor() | Reference():  # the leaves of a `Batch`
+                return node
             case Foreign():
                 return self.reading.lack(node.reason, reads_anything=node.reason != LINK)
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.cells import Block
+from excelml.book.values import Indices
 from excelml.engine.compute import compute, failed, halves, is_divisible
+from excelml.engine.medley import MIN_BATCH, Medley
 from excelml.engine.recurrence import compute_recurrence
-from excelml.engine.signals import Pending
+from excelml.engine.signals import NeedsConstant, Pending
 from excelml.engine.store import CHANGED, Computed, Store
 from excelml.engine.tensor import tensor
 from excelml.formula.address import Area
@@ -45,6 +47,15 @@ def _refs_read(formula: Node) -> list[Ref]:
         else:
             waiting += children(node)[isinstance(node, Call) and node.name in _ADDRESS_ONLY :]
     return list(refs)
+
+
+def _around(ref: Ref, sides: Indices) -> Ref:
+    (top, left), (bottom, right) = sides[:2].min(axis=1).tolist(), sides[2:].max(axis=1).tolist()
+    return Ref(top, left, bottom, right, (True, True, True, True), "range", ref.sheet)
+
+
+def _is_mixed(block: Block) -> bool:
+    return isinstance(block, Medley) and len(block.batches) > 1
 
 
 def components(
@@ -104,11 +115,16 @@ class Schedule:
             try:
                 if not is_cycle:
                     store.computed[group[0]] = compute(store, group[0])
-                elif not compute_recurrence(store, group):
+                elif any(map(_is_mixed, group)) or not compute_recurrence(store, group):
                     agenda += self._plan(self._untangle(group))
             except Pending as pending:
                 self._discovered.setdefault(group[0], []).extend(pending.areas)
                 agenda += self._plan(group)
+            except NeedsConstant:
+                # The cell at fault may be one that nothing needs.
+                if not isinstance(group[0], Medley):
+                    raise
+                store.split(group[0], list(group[0].area.cells()))
 
     def _plan(self, blocks: list[Block]) -> list[tuple[list[Block], bool]]:
         return components(blocks, self._needs)[::-1]
@@ -123,7 +139,11 @@ class Schedule:
         return self._refs[id(block.formula)]
 
     def _areas_read(self, block: Block) -> list[Area]:
-        areas = (self._reach(block, ref) for ref in self._refs_of(block))
+        if isinstance(block, Medley):
+            refs = [ref for batch in block.batches for ref in _refs_read(batch.tree(len, _around))]
+        else:
+            refs = self._refs_of(block)
+        areas = (self._reach(block, ref) for ref in refs)
         return [*filter(None, areas), *self._discovered.get(block, ())]
 
     def _reach(self, block: Block, ref: Ref) -> Area | None:
@@ -142,14 +162,14 @@ class Schedule:
         if not any(map(is_divisible, group)):
             self._fail_as_circular(group)
             return []
-        parts = []
-        for block in group:
-            parts += (
-                self.store.split(block, halves(block.area, self._runs_across(block)))
-                if is_divisible(block)
-                else [block]
-            )
-        return parts
+        # A medley's cells have the least in common, so it is the likeliest cause of a false cycle.
+        chosen = set([block for block in group if isinstance(block, Medley)] or filter(is_divisible, group))
+        return [part for block in group for part in (self._split(block) if block in chosen else [block])]
+
+    def _split(self, block: Block) -> list[Block]:
+        if isinstance(block, Medley) and block.area.size < 4 * MIN_BATCH * len(block.batches):
+            return self.store.split(block, list(block.area.cells()))
+        return self.store.split(block, halves(block.area, self._runs_across(block)))
 
     def _runs_across(self, block: Block) -> bool | None:
         """Whether the block reads itself from other columns, or from other rows; None if from neither."""

@@ -221,8 +221,5 @@ class Point:
         for step in self.program.steps:
             if step.op is is_error and step.origin is not None:
                 met = np.argwhere(v.same(self.data(step), v.TRUE) & (step.degrees > 0))
-                cells += [
-                    step.origin.nth((int(i) * step.origin.shape[1] + int(j)) % step.origin.size)
-                    for _, i, j, _, _ in met
-                ]
+                cells += [step.origin.cell(down, across) for down, across in met[:, 1:3].tolist()]
         return cells

@@ -9,6 +9,7 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.cells import Block, Cells
+from excelml.book.values import Indices
 from excelml.engine.reference import Coordinate, Reference, Union
 from excelml.engine.store import CHANGED, FAILED, Flags, Store
 from excelml.engine.tensor import Tensor, tensor
@@ -16,10 +17,14 @@ from excelml.formula.address import Area
 
 
 class Reading:
-    def __init__(self, store: Store, area: Area, is_one_array: bool = False) -> None:
+    def __init__(
+        self, store: Store, area: Area, is_one_array: bool = False, only_rows: Indices | None = None
+    ) -> None:
         self.store, self.book, self.area = store, store.book, area
         sheet, top, left, bottom, right = area
         rows: Coordinate = top if is_one_array or top == bottom else np.arange(top, bottom + 1)[:, None]
+        if only_rows is not None:
+            rows = only_rows[:, None]
         columns: Coordinate = left if is_one_array or left == right else np.arange(left, right + 1)[None, :]
         self._sides = (rows, columns, bottom, right) if is_one_array else (rows, columns, rows, columns)
         self._sheet = sheet

@@ -14,6 +14,7 @@ from excelml.book.cells import Block, Cells
 from excelml.book.values import Floats
 from excelml.book.workbook import Book
 from excelml.engine.arrange import assemble, rearrange
+from excelml.engine.medley import with_medleys
 from excelml.engine.signals import Pending, TooLarge
 from excelml.engine.tensor import MAX_ARRAY, Tensor
 from excelml.errors import InputError
@@ -61,7 +62,7 @@ class Store:
             found = self.book.sheet(sheet)
             if found is None or found.name != sheet:
                 raise InputError("unknown-sheet", f"the workbook has no sheet named {sheet!r}")
-            self._sheets[sheet] = Cells(found.cells)
+            self._sheets[sheet] = Cells(with_medleys(found.cells))
         return self._sheets[sheet]
 
     def put(self, block: Block) -> None:

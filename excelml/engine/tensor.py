@@ -14,13 +14,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from excelml.book import values as v
-from excelml.book.values import Floats
+from excelml.book.values import Floats, Indices
 from excelml.engine.coerce import compare, to_number, with_errors
 from excelml.engine.links import Bend, Link, finite, spread_index
 from excelml.engine.signals import NeedsConstant, TooLarge
@@ -52,6 +52,17 @@ Slope: TypeAlias = Callable[..., Floats | float]
 _serials = itertools.count()
 
 
+class Origin(NamedTuple):
+    """The cells whose formula made a traced tensor: all of `area`, or only these of its rows."""
+
+    area: Area
+    rows: Indices | None
+
+    def cell(self, down: int, across: int) -> Area:
+        down = down if self.rows is None else int(self.rows[down % len(self.rows)]) - self.area.top
+        return self.area.nth((down * self.area.shape[1] + across) % self.area.size)
+
+
 class Tensor:
     __slots__ = ("data", "degree", "inputs", "op", "origin", "serial")
 
@@ -60,7 +71,7 @@ class Tensor:
     ) -> None:
         self.data, self.op, self.inputs, self.degree = data, op, inputs, degree
         self.serial = next(_serials)
-        self.origin: Area | None = None
+        self.origin: Origin | None = None
 
     @property
     def traced(self) -> bool:
