@@ -10,11 +10,19 @@ import numpy as np
 from excelml.book import values as v
 from excelml.book.values import Floats, Mask, Value
 
+MAX_TEXT = 32_767
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$€£]?(?P<digits>(?:[0-9]+(?:,[0-9]{3})*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r" *(?P<percent>%?)"
 )
 _TRUE_BITS = v.bits(v.TRUE)
+# In Excel's order, all of which come before digits and letters.
+_PUNCTUATION = ' !"#$%&()*,./:;?@[\\]^_`{|}~+<=>'
+_COLLATION = {
+    **{ord(mark): place + 1 for place, mark in enumerate(_PUNCTUATION)},
+    ord("-"): None,
+    ord("'"): None,
+}
 
 
 def map_distinct(convert: Callable[[Value], float], boxed: Floats) -> Floats:
@@ -75,22 +83,37 @@ def with_errors(result: Floats, *arguments: Floats) -> Floats:
     return result
 
 
-def compare(left: Floats, right: Floats) -> Floats:
-    """-1, 0 or 1. Numbers come before text, then FALSE, then TRUE. Errors give no meaningful order."""
-    if v.all_numbers(left) and v.all_numbers(right):
-        return _compare_numbers(left, right)
-    texts = np.unique(np.concatenate([v.bits(side[v.is_text(side)]) for side in (left, right)]))
-    folded = [text.lower() for text in v.unbox_all(texts.view(np.float64))]
-    rank = {text: place for place, text in enumerate(sorted({"", *folded}))}
-    ranks = np.array([rank[text] for text in folded], np.float64)
+def _collation_key(text: str) -> tuple[str, str]:
+    """Excel sorts by letters first, whatever their case and accents, and skips hyphens and apostrophes."""
+    lower = plain = text.lower()
+    if not lower.isascii():
+        from unicodedata import combining, normalize
+
+        plain = "".join(letter for letter in normalize("NFD", lower) if not combining(letter))
+    return plain.translate(_COLLATION), lower
+
+
+def ranked(*sides: Floats) -> list[tuple[Floats, Floats]]:
+    """Each value's kind (0 number, 1 text, 2 boolean, 3 error, 4 blank) and a key that orders that kind."""
+    texts = np.unique(np.concatenate([v.bits(side[v.is_text(side)]) for side in sides]))
+    keys = [_collation_key(text) for text in v.unbox_all(texts.view(np.float64))]
+    rank = {key: place for place, key in enumerate(sorted({("", ""), *keys}))}
+    ranks = np.array([rank[key] for key in keys], np.float64)
 
     def kind_and_key(side: Floats) -> tuple[Floats, Floats]:
         text = v.is_text(side)
         key = np.where(v.is_number(side), side, v.bits(side) == _TRUE_BITS)
         key[text] = ranks[np.searchsorted(texts, v.bits(side[text]))]
-        return text + 2.0 * v.is_boolean(side), key
+        return text + 2.0 * v.is_boolean(side) + 3.0 * v.is_error(side) + 4.0 * v.is_blank(side), key
 
-    (left_kind, left_key), (right_kind, right_key) = kind_and_key(left), kind_and_key(right)
+    return [kind_and_key(side) for side in sides]
+
+
+def compare(left: Floats, right: Floats) -> Floats:
+    """-1, 0 or 1. Numbers come before text, then FALSE, then TRUE. Errors give no meaningful order."""
+    if v.all_numbers(left) and v.all_numbers(right):
+        return _compare_numbers(left, right)
+    (left_kind, left_key), (right_kind, right_key) = ranked(left, right)
     # A blank takes the other side's kind, as 0, "" or FALSE, each of which has key 0.
     alike: Mask = (left_kind == right_kind) | v.is_blank(left) | v.is_blank(right)
     return np.where(alike, _compare_numbers(left_key, right_key), np.sign(left_kind - right_kind))

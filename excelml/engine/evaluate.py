@@ -13,7 +13,7 @@ from excelml.book import values as v
 from excelml.book.values import CellError, Floats
 from excelml.engine import addressing, functions
 from excelml.engine.arrange import broadcast, conform, first, is_blank, reshape, resize, where
-from excelml.engine.coerce import map_distinct, text_from_value, with_errors
+from excelml.engine.coerce import MAX_TEXT, map_distinct, text_from_value, with_errors
 from excelml.engine.reading import Reading
 from excelml.engine.reference import Reference, Union, array_of
 from excelml.engine.signals import CellByCell, Unsupported
@@ -36,7 +36,6 @@ from excelml.formula.tree import (
 
 Outcome: TypeAlias = Tensor | Reference | Union
 
-MAX_TEXT = 32_767
 _WORDS = {"TRUE": v.TRUE, "FALSE": v.FALSE, "": v.BLANK, **{error.value: v.box(error) for error in CellError}}
 _SCALAR_KINDS = ("Scalar", "Number")
 
@@ -207,11 +206,12 @@ class Evaluation:
 
 
 def _parameters(function: functions.Function, node: Call) -> list[functions.Parameter]:
-    count, fixed = len(node.arguments), function.parameters
-    too_few = not fixed[count].optional if count < len(fixed) else not count and function.repeated
-    if too_few or (count > len(fixed) and function.repeated is None):
+    count, fixed, group = len(node.arguments), function.parameters, function.repeated
+    repeats, left_over = divmod(max(count - len(fixed), 0), len(group) or count + 1)
+    needs_group = len(group) > 1 or (group and not fixed)
+    if left_over or (needs_group and not repeats) or (count < len(fixed) and not fixed[count].optional):
         raise Unsupported(f"gives {node.name} the wrong number of arguments")
-    return [*fixed[:count], *([function.repeated] * (count - len(fixed)) if function.repeated else [])]
+    return [*fixed[:count], *group * repeats]
 
 
 def _differs_by_cell(argument: Outcome | None) -> bool:

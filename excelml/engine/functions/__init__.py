@@ -27,10 +27,27 @@ Range: TypeAlias = Tensor | Reference | Union
 ArrayOrRange: TypeAlias = Tensor | Reference | Union
 # What the function may hand on as its own result, as IF's last arguments are.
 Branch: TypeAlias = Tensor | Reference | Union
+# As `*conditions`: one or more pairs of a Range and a Scalar, as COUNTIFS takes.
+Condition: TypeAlias = Tensor | Reference | Union
 # A first parameter annotated `Context` gets the block that is being computed.
 
 # Families load in this order until one has the name, so the most used come first.
-FAMILIES = ("sums", "maths", "logic", "matrix", "statistics", "information", "trigonometry")
+FAMILIES = (
+    "sums",
+    "maths",
+    "logic",
+    "matrix",
+    "lookup",
+    "statistics",
+    "conditional",
+    "references",
+    "information",
+    "trigonometry",
+    "distributions",
+    "regression",
+    "order",
+    "text",
+)
 
 Definition = TypeVar("Definition", bound=Callable[..., Tensor | Reference | Union])
 _definitions: dict[str, tuple[Callable[..., Tensor | Reference | Union], bool]] = {}
@@ -45,7 +62,8 @@ class Parameter(NamedTuple):
 class Function(NamedTuple):
     run: Callable[..., Tensor | Reference | Union]
     parameters: tuple[Parameter, ...]
-    repeated: Parameter | None
+    # The group of parameters that may follow any number of times.
+    repeated: tuple[Parameter, ...]
     takes_context: bool
     intersects: bool
 
@@ -69,14 +87,16 @@ def find(name: str) -> Function | None:
     if name not in _definitions:
         return None
     run, intersects = _definitions[name]
-    parameters, repeated, takes_context = [], None, False
+    parameters, takes_context = [], False
+    repeated: tuple[Parameter, ...] = ()
     for declared in inspect.signature(run).parameters.values():
         kind = declared.annotation.removesuffix(" | None")
         parameter = Parameter(kind, declared.default is not declared.empty, declared.default)
         if kind == "Context":
             takes_context = True
         elif declared.kind is declared.VAR_POSITIONAL:
-            repeated = parameter
+            kinds = ("Range", "Scalar") if kind == "Condition" else (kind,)
+            repeated = tuple(parameter._replace(kind=each) for each in kinds)
         elif declared.kind is not declared.KEYWORD_ONLY:
             parameters.append(parameter)
     return Function(run, tuple(parameters), repeated, takes_context, intersects)

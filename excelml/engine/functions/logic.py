@@ -19,7 +19,7 @@ from excelml.engine.tensor import Degree, Stepwise, Tensor, equal, tensor
 is_na = Stepwise(lambda x: v.box_booleans(v.same(x, v.NA)), steady=Degree.QUADRATIC)
 
 
-def _choice(condition: Tensor, chosen: Branch, otherwise: Branch) -> Branch:
+def choice(condition: Tensor, chosen: Branch, otherwise: Branch) -> Branch:
     """One of two branches for each cell. A reference stays one wherever the condition allows."""
     branches = (chosen, otherwise)
     if condition.shape == (1, 1) and not condition.traced:
@@ -49,7 +49,7 @@ def _have_one_home(first: Reference, second: Reference) -> bool:
 
 @function("IF", intersects=True)
 def if_(condition: Scalar, chosen: Branch, otherwise: Branch = FALSE) -> Branch:
-    return _choice(condition, chosen, otherwise)
+    return choice(condition, chosen, otherwise)
 
 
 @function("IFERROR", intersects=True)
@@ -64,7 +64,7 @@ def ifna(value: Scalar, otherwise: Scalar) -> Tensor:
 
 def _first_that_holds(conditions: Sequence[Tensor], results: Sequence[Branch], otherwise: Branch) -> Branch:
     for condition, result in zip(reversed(conditions), reversed(results), strict=True):
-        otherwise = _choice(condition, result, otherwise)
+        otherwise = choice(condition, result, otherwise)
     return otherwise
 
 

@@ -39,15 +39,14 @@ def span_parts(row: Tensor, start: Indices, end: Indices, combine: Op) -> Tensor
     return gather(join(levels), Tensor(places[None, :, :, None, :]))
 
 
-def running_candidates(cells: Reference, combine: Op) -> Tensor:
-    """The same for a range such as `$A$1:A9`, which grows along one axis."""
+def unrolled(cells: Reference) -> tuple[Tensor, Indices, Indices]:
+    """A range such as `$A$1:A9`, which grows along one axis, as one row and each cell's run of it."""
     bounds = cells.bounds
     grid = reshape(cells.context.read(cells), 1, 1, *bounds.shape)
-    if isinstance(cells.left, int) and isinstance(cells.right, int):
+    if bounds.shape[1] == np.min(cells.right - cells.left) + 1:
         start, end = cells.top - bounds.top, cells.bottom - bounds.top + 1
-    elif isinstance(cells.top, int) and isinstance(cells.bottom, int):
+    elif bounds.shape[0] == np.min(cells.bottom - cells.top) + 1:
         grid, start, end = transpose(grid), cells.left - bounds.left, cells.right - bounds.left + 1
     else:
         raise CellByCell
-    width = grid.shape[1]
-    return span_parts(flatten(grid), np.atleast_2d(start * width), np.atleast_2d(end * width), combine)
+    return flatten(grid), np.atleast_2d(start * grid.shape[1]), np.atleast_2d(end * grid.shape[1])

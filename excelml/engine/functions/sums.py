@@ -101,9 +101,9 @@ def countblank(cells: Range) -> Tensor:
 def _extreme(pick: RowExtremes, ranges: tuple[Range, ...]) -> Tensor:
     def candidates(x: Tensor | Reference) -> Tensor:
         if isinstance(x, Reference) and x.is_ragged:
-            from excelml.engine.functions.spans import running_candidates
+            from excelml.engine.functions.spans import span_parts, unrolled
 
-            return running_candidates(x, pick)
+            return span_parts(*unrolled(x), pick)
         return elements(x)
 
     return pick(join([candidates(x) for x in parts(ranges)]))

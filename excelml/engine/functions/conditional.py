@@ -1,0 +1,144 @@
+"""Sums, counts and extremes of the cells that meet conditions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import Indices
+from excelml.engine.arrange import counted, flatten, rearrange, where
+from excelml.engine.functions import Condition, Range, Scalar, function
+from excelml.engine.functions.arguments import aligned
+from excelml.engine.functions.criteria import Runs, meets, runs
+from excelml.engine.functions.references import not_a_reference
+from excelml.engine.functions.spans import span_parts, unrolled
+from excelml.engine.reduce import row_maxima, row_minima, row_sums, total
+from excelml.engine.reference import Reference, per_cell
+from excelml.engine.signals import CellByCell
+from excelml.engine.tensor import Op, Stepwise, Tensor, multiply, tensor
+
+# Past this many comparisons, sorting the ranges is cheaper than testing every cell against every criterion.
+_MAX_COMPARISONS = 20_000
+_meets = Stepwise(meets)
+
+
+class _Selection:
+    """The cells of `target` at which every range meets its criterion."""
+
+    def __init__(self, target: Reference, ranges: Sequence[Reference], criteria: Sequence[Tensor]) -> None:
+        references, window = [target, *ranges], None
+        if target.is_ragged:
+            rows, starts, ends = zip(*map(unrolled, references), strict=True)
+            if not all(np.array_equal(start, starts[0]) for start in starts):
+                raise CellByCell
+            window = starts[0], ends[0]
+        else:
+            rows = tuple(map(flatten, aligned(references)))
+        self.row, *tested = rows
+        self.criteria = criteria
+        self.blanks_left_out = 0 if window else math.prod(target.shape) - self.row.shape[1]
+        self.runs = self._sorted(tested, window)
+        if self.runs is None:
+            if window:
+                raise CellByCell
+            self.mask = reduce(multiply, map(_meets, tested, criteria))
+
+    def _sorted(self, tested: list[Tensor], window: tuple[Indices, Indices] | None) -> Runs | None:
+        if any(x.traced for x in (*tested, *self.criteria)):
+            return None
+        if any(x.data.shape[1:3] != (1, 1) for x in (self.row, *tested)):
+            return None
+        if not window and max(x.data.size for x in self.criteria) * self.row.shape[1] <= _MAX_COMPARISONS:
+            return None
+        pairs = zip(tested, self.criteria, strict=True)
+        return runs([(x.data.ravel(), criterion.data[0, :, :, 0, 0]) for x, criterion in pairs], window)
+
+    def combined(self, combine: Op, term: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
+        if self.runs is None:
+            return combine(where(self.mask, term(self.row), v.BLANK))
+        order, start, end = self.runs
+        ordered = rearrange(term(self.row), lambda data: data[..., order])
+        _, firsts, places = np.unique(start * (len(order) + 1) + end, return_index=True, return_inverse=True)
+        each = combine(span_parts(ordered, start.flat[firsts][None], end.flat[firsts][None], combine))
+        return rearrange(each, lambda data: data[:, 0, places.reshape(start.shape)])
+
+    def count(self) -> Tensor:
+        count = total(self.mask) if self.runs is None else per_cell(self.runs.end - self.runs.start)
+        if not self.blanks_left_out:
+            return count
+        return count + self.blanks_left_out * reduce(multiply, [_meets(v.BLANK, x) for x in self.criteria])
+
+    def sum(self) -> Tensor:
+        return self.combined(row_sums)
+
+    def average(self) -> Tensor:
+        return self.sum() / self.combined(row_sums, counted)
+
+
+def _over(reduction: Callable[[_Selection], Tensor], target: Range, conditions: Sequence[Range]) -> Tensor:
+    references = []
+    for x in (target, *conditions[::2]):
+        if not isinstance(x, Reference):
+            return not_a_reference(x)
+        references.append(x)
+    first, *ranges = references
+    for x in ranges:
+        if np.any(x.bottom - x.top != first.bottom - first.top) or np.any(
+            x.right - x.left != first.right - first.left
+        ):
+            if x.is_ragged or first.is_ragged:
+                raise CellByCell
+            return tensor(v.VALUE)
+    return reduction(_Selection(first, ranges, [x for x in conditions[1::2] if isinstance(x, Tensor)]))
+
+
+def _shaped_like(tested: Range, target: Range | None) -> Range:
+    """SUMIF takes only the corner of its last range."""
+    if not isinstance(tested, Reference) or not isinstance(target, Reference):
+        return tested if target is None else target
+    bottom, right = target.top + tested.bottom - tested.top, target.left + tested.right - tested.left
+    return target._replace(bottom=bottom, right=right)
+
+
+@function("COUNTIF")
+def countif(cells: Range, criterion: Scalar) -> Tensor:
+    return _over(_Selection.count, cells, (cells, criterion))
+
+
+@function("SUMIF")
+def sumif(cells: Range, criterion: Scalar, values: Range | None = None) -> Tensor:
+    return _over(_Selection.sum, _shaped_like(cells, values), (cells, criterion))
+
+
+@function("AVERAGEIF")
+def averageif(cells: Range, criterion: Scalar, values: Range | None = None) -> Tensor:
+    return _over(_Selection.average, _shaped_like(cells, values), (cells, criterion))
+
+
+@function("COUNTIFS")
+def countifs(*conditions: Condition) -> Tensor:
+    return _over(_Selection.count, conditions[0], conditions)
+
+
+@function("SUMIFS")
+def sumifs(values: Range, *conditions: Condition) -> Tensor:
+    return _over(_Selection.sum, values, conditions)
+
+
+@function("AVERAGEIFS")
+def averageifs(values: Range, *conditions: Condition) -> Tensor:
+    return _over(_Selection.average, values, conditions)
+
+
+@function("MAXIFS")
+def maxifs(values: Range, *conditions: Condition) -> Tensor:
+    return _over(lambda selection: selection.combined(row_maxima), values, conditions)
+
+
+@function("MINIFS")
+def minifs(values: Range, *conditions: Condition) -> Tensor:
+    return _over(lambda selection: selection.combined(row_minima), values, conditions)

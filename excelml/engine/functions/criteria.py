@@ -1,0 +1,138 @@
+"""The conditions of COUNTIF and its kin, such as ">=5" and "North*"."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import CellError, Floats, Indices, Mask
+from excelml.engine.coerce import number_from_text, ranked
+from excelml.engine.functions.search import fitting, folded, has_wildcards, map_texts, places_in
+
+EQUAL, UNEQUAL, AT_MOST, AT_LEAST, BELOW, ABOVE = range(6)
+_RELATIONS = {"=": EQUAL, "<>": UNEQUAL, "<=": AT_MOST, ">=": AT_LEAST, "<": BELOW, ">": ABOVE, "": EQUAL}
+_RELATION = re.compile("|".join(_RELATIONS))
+_ORDERS = {AT_MOST: np.less_equal, AT_LEAST: np.greater_equal, BELOW: np.less, ABOVE: np.greater}
+_WORDS = {"true": v.TRUE, "false": v.FALSE, **{error.value.lower(): v.box(error) for error in CellError}}
+
+
+def _relation_of(text: str) -> str:
+    found = _RELATION.match(text)
+    return found[0] if found else ""
+
+
+def _number_or_folded(text: str) -> float:
+    number = number_from_text(text)
+    return number + 0.0 if number == number else v.box_text(text.lower())
+
+
+def _operand_of(text: str) -> float:
+    """A bare "=" or "<>" is about blanks alone, while an empty criterion matches empty text as well."""
+    if text in ("=", "<>"):
+        return v.BLANK
+    rest = text[len(_relation_of(text)) :]
+    return _WORDS[rest.lower()] if rest.lower() in _WORDS else _number_or_folded(rest)
+
+
+class Criteria(NamedTuple):
+    relations: Floats
+    operands: Floats
+
+    @classmethod
+    def of(cls, boxed: Floats) -> Criteria:
+        relations = map_texts(lambda text: _RELATIONS[_relation_of(text)], boxed)
+        operands = np.where(v.is_blank(boxed), 0.0, map_texts(_operand_of, boxed))
+        return cls(np.where(v.is_text(boxed), relations, EQUAL), operands)
+
+    def met_by(self, values: Floats) -> Mask:
+        met = np.zeros(np.broadcast_shapes(values.shape, self.operands.shape), np.bool_)
+        for relation in np.unique(self.relations).astype(int).tolist():
+            met |= self._holds(relation, values) & (self.relations == relation)
+        return met
+
+    def _holds(self, relation: int, values: Floats) -> Mask:
+        operands, holds = self.operands, np.zeros((), np.bool_)
+        if relation in _ORDERS:
+            if v.all_numbers(operands):
+                holds = _ORDERS[relation](values, operands)
+            else:
+                (kinds, keys), (wanted_kinds, wanted) = ranked(values, operands)
+                holds = (kinds == wanted_kinds) & (kinds < 3) & _ORDERS[relation](keys, wanted)
+            return holds
+        # Text that spells a number equals that number, and yet is unequal to it too.
+        holds = v.bits(
+            map_texts(_number_or_folded, values) if relation == EQUAL else folded(values)
+        ) == v.bits(operands)
+        holds |= v.same(operands, v.box_text("")) & v.is_blank(values)
+        for pattern in np.unique(v.bits(operands[has_wildcards(operands)])).view(np.float64):
+            holds = np.where(v.same(operands, pattern), fitting(pattern, values), holds)
+        return holds if relation == EQUAL else ~holds
+
+
+def meets(values: Floats, criteria: Floats) -> Floats:
+    if v.all_numbers(values) and v.all_numbers(criteria):
+        return np.equal(values, criteria).astype(np.float64)
+    return Criteria.of(criteria).met_by(values).astype(np.float64)
+
+
+class Runs(NamedTuple):
+    """Once the values are put in `order`, those that a cell selects are from its `start` up to its `end`."""
+
+    order: Indices
+    start: Indices
+    end: Indices
+
+
+def runs(conditions: list[tuple[Floats, Floats]], window: tuple[Indices, Indices] | None) -> Runs | None:
+    """Sort so that each cell selects one run, given rows of values and each cell's criterion for them.
+
+    That is possible when the criteria that differ between cells test equality, apart from those on one
+    scale: a row of numbers, or the `window` of positions that each cell sees.
+    """
+    length = len(conditions[0][0])
+    kept, groups, wanted = np.ones(length, np.bool_), np.zeros(length, np.intp), np.zeros((1, 1), np.intp)
+    scale: Floats | None = None if window is None else np.arange(length, dtype=np.float64)
+    limits = [] if window is None else [(AT_LEAST, window[0] + 0.0), (BELOW, window[1] + 0.0)]
+    for values, boxed in conditions:
+        if v.same(boxed, boxed.flat[0]).all():
+            kept &= Criteria.of(boxed[0, :1]).met_by(values)
+            continue
+        relations, operands = Criteria.of(boxed)
+        relation = int(relations.flat[0])
+        if (relations != relation).any():
+            return None
+        if relation == EQUAL and not (has_wildcards(operands) | v.is_blank(operands)).any():
+            keys = np.where(v.is_blank(values), v.box_text(""), map_texts(_number_or_folded, values))
+            distinct, codes = np.unique(v.bits(keys), return_inverse=True)
+            sought = places_in(distinct, v.bits(operands))
+            present, groups = np.unique(groups * len(distinct) + codes, return_inverse=True)
+            wanted = places_in(
+                present, np.where((sought < 0) | (wanted < 0), -1, wanted * len(distinct) + sought)
+            )
+        elif (
+            relation in _ORDERS and v.all_numbers(operands) and (scale is None or v.same(scale, values).all())
+        ):
+            scale = values
+            kept &= v.is_number(values)
+            limits.append((relation, operands))
+        else:
+            return None
+    chosen = np.flatnonzero(kept)
+    steps, ranks = np.unique(np.zeros(len(chosen)) if scale is None else scale[chosen], return_inverse=True)
+    low, high = np.zeros((1, 1), np.intp), np.full((1, 1), len(steps))
+    for relation, limit in limits:
+        place = np.searchsorted(steps, limit, "left" if relation in (AT_LEAST, BELOW) else "right")
+        low, high = (
+            (np.maximum(low, place), high)
+            if relation in (AT_LEAST, ABOVE)
+            else (low, np.minimum(high, place))
+        )
+    codes = groups[chosen] * len(steps) + ranks
+    order = np.argsort(codes, kind="stable")
+    start, end = (
+        np.searchsorted(codes[order], wanted * len(steps) + side) for side in (low, np.maximum(low, high))
+    )
+    return Runs(chosen[order], *np.broadcast_arrays(start, end))

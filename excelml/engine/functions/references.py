@@ -1,0 +1,195 @@
+"""Functions that make a reference, or tell about one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.cells import Block, Entry
+from excelml.book.values import Floats
+from excelml.engine import addressing
+from excelml.engine.arrange import first
+from excelml.engine.coerce import to_truth, with_errors
+from excelml.engine.functions import ArrayOrRange, Number, Range, Scalar, function
+from excelml.engine.functions.arguments import TRUE, parts, setting, unless_error_in
+from excelml.engine.reference import Context, Coordinate, Reference, Union, array_of, coordinate, per_cell
+from excelml.engine.signals import CellByCell, Unsupported
+from excelml.engine.tensor import Tensor, check_size, tensor
+from excelml.errors import InputError
+from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area
+from excelml.formula.parse import parse
+from excelml.formula.render import render
+from excelml.formula.tree import Name, Node, Ref, TableRef
+
+
+def not_a_reference(given: Range) -> Tensor:
+    """The error for a value where a reference belongs. Taken alone, each cell may yet have a reference."""
+    value = first(array_of(given))
+    if value.constant().size > 1:
+        raise CellByCell
+    return unless_error_in(value, v.VALUE)
+
+
+def _numbers_from(start: Coordinate, length: int, axis: int) -> Tensor:
+    steps = np.arange(1.0, length + 1)
+    return per_cell(start) + tensor(steps if axis else steps[:, None])
+
+
+@function("ROW")
+def row(context: Context, cells: Range | None = None) -> Tensor:
+    cells = context.here if cells is None else cells
+    return (
+        _numbers_from(cells.top, cells.shape[0], 0)
+        if isinstance(cells, Reference)
+        else not_a_reference(cells)
+    )
+
+
+@function("COLUMN")
+def column(context: Context, cells: Range | None = None) -> Tensor:
+    cells = context.here if cells is None else cells
+    return (
+        _numbers_from(cells.left, cells.shape[1], 1)
+        if isinstance(cells, Reference)
+        else not_a_reference(cells)
+    )
+
+
+def _length(array: Range, axis: int) -> Tensor:
+    if isinstance(array, Reference):
+        return per_cell((array.right - array.left if axis else array.bottom - array.top) + 1)
+    if isinstance(array, Union):
+        return tensor(v.REF)
+    return unless_error_in(array, 1.0) if array.shape == (1, 1) else tensor(array.shape[axis])
+
+
+@function("ROWS")
+def rows(array: ArrayOrRange) -> Tensor:
+    return _length(array, 0)
+
+
+@function("COLUMNS")
+def columns(array: ArrayOrRange) -> Tensor:
+    return _length(array, 1)
+
+
+@function("AREAS")
+def areas(cells: Range) -> Tensor:
+    return not_a_reference(cells) if isinstance(cells, Tensor) else tensor(len(parts([cells])))
+
+
+@function("OFFSET")
+def offset(
+    origin: Range, down: Number, across: Number, height: Number | None = None, width: Number | None = None
+) -> Range:
+    if not isinstance(origin, Reference):
+        return not_a_reference(origin)
+    height = _length(origin, 0) if height is None else height
+    width = _length(origin, 1) if width is None else width
+    given = [x.constant()[0, :, :, 0, 0] for x in (down, across, height, width)]
+    sides, inside = [], np.True_
+    for start, move, size, limit in zip(
+        origin[2:4], given[:2], given[2:], (MAX_ROWS, MAX_COLUMNS), strict=True
+    ):
+        near = start + np.trunc(move)
+        far = near + np.trunc(size) - np.sign(np.trunc(size))
+        sides.append((np.minimum(near, far), np.maximum(near, far)))
+        inside = inside & (sides[-1][0] >= 0) & (sides[-1][1] < limit) & (size != 0)
+    (top, bottom), (left, right) = sides
+    if np.all(inside):
+        return Reference(*origin[:2], *map(coordinate, (top, left, bottom, right)))
+    fault = per_cell(with_errors(np.where(inside, 1.0, v.REF), *given))
+    if fault.data.size > 1:
+        raise CellByCell
+    return fault
+
+
+@function("INDIRECT")
+def indirect(context: Context, address: Scalar, a1_style: Scalar = TRUE) -> Range:
+    text = v.unbox(setting(address))
+    if not isinstance(text, str):
+        return unless_error_in(address, v.REF)
+    if to_truth(np.array([setting(a1_style)])).item() != 1:
+        raise Unsupported("gives INDIRECT an R1C1 address, which excelml cannot read")
+    try:
+        node: Node = parse(text)
+    except InputError:
+        return tensor(v.REF)
+    if isinstance(node, Ref):
+        return addressing.resolve(context, node._replace(fixed=(True, True, True, True)))
+    if isinstance(node, Name) and (name := context.book.name(node.name, node.sheet or context.area.sheet)):
+        node = name.formula
+    elif isinstance(node, Name):
+        node = TableRef(node.name, (), (), node.name)
+    if isinstance(node, TableRef):
+        return addressing.table_cells(context, node)
+    if isinstance(node, Ref):
+        return addressing.resolve(context, node)
+    if "[" in text:
+        raise Unsupported("gives INDIRECT an address in another workbook")
+    return tensor(v.REF)
+
+
+@function("SINGLE")
+def single(value: Range) -> Range:
+    if not isinstance(value, Reference):
+        return first(array_of(value))
+    return value if value.shape == (1, 1) else value.intersected()
+
+
+@function("ANCHORARRAY")
+def anchorarray(context: Context, anchor: Range) -> Range:
+    if not isinstance(anchor, Reference):
+        return not_a_reference(anchor)
+    if not anchor.is_fixed:
+        raise CellByCell
+    cell = anchor.bounds.nth(0)
+    for block in context.cells(cell.sheet).overlapping(cell):
+        if block.is_one_array and block.area.nth(0) == cell:
+            return Reference(context, *block.area)
+        if block.entry is Entry.EACH_ARRAY:
+            return Reference(context, *cell)
+    return tensor(v.REF)
+
+
+def _about_formulas(cells: Range, tell: Callable[[Block, Area], float], otherwise: float) -> Tensor:
+    if not isinstance(cells, Reference):
+        return not_a_reference(cells)
+    bounds, (height, width) = cells.bounds, cells.shape
+    check_size((1, 1, 1, *bounds.shape))
+    grid: Floats = np.full(bounds.shape, otherwise)
+    for block in cells.context.cells(cells.sheet).overlapping(bounds):
+        if block.formula is not None and (shared := block.area.overlap(bounds)):
+            told = [tell(block, cell) for cell in shared.cells()]
+            grid[shared.within(bounds)] = np.reshape(told, shared.shape)
+    down = np.atleast_2d(cells.top - bounds.top)[..., None, None] + np.arange(height)[:, None]
+    across = np.atleast_2d(cells.left - bounds.left)[..., None, None] + np.arange(width)
+    return Tensor(grid[down, across][None])
+
+
+def _formula_text(block: Block, cell: Area) -> float:
+    assert block.formula is not None
+    origin = block.area if block.is_one_array else cell
+    if block.entry is Entry.SPILL and cell != block.area.nth(0):
+        return v.NA
+    text = "=" + render(block.formula, origin.top, origin.left)
+    for prefix in ("_xlfn.", "_xlws.", "_xlpm."):
+        text = text.replace(prefix, "")
+    return v.box_text(f"{{{text}}}" if block.entry in (Entry.ARRAY, Entry.EACH_ARRAY) else text)
+
+
+@function("FORMULATEXT")
+def formulatext(cells: Range) -> Tensor:
+    return _about_formulas(cells, _formula_text, v.NA)
+
+
+@function("ISFORMULA")
+def isformula(cells: Range) -> Tensor:
+    return _about_formulas(cells, lambda block, cell: v.TRUE, v.FALSE)
+
+
+@function("HYPERLINK")
+def hyperlink(address: Scalar, label: Scalar | None = None) -> Tensor:
+    return address if label is None else label

@@ -1,0 +1,233 @@
+"""Correlation and least squares."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import Floats
+from excelml.engine.arrange import flatten, rearrange, require, resize, stack, transpose, where
+from excelml.engine.coerce import to_truth
+from excelml.engine.functions import Array, ArrayOrRange, Number, function
+from excelml.engine.functions.arguments import ZERO, provided, setting, unless_error_in
+from excelml.engine.functions.maths import exp, ln, sqrt
+from excelml.engine.functions.matrix import of_numbers
+from excelml.engine.functions.statistics import Sample
+from excelml.engine.functions.sums import pairs
+from excelml.engine.reduce import Whole, matrix_product, row_sums, total
+from excelml.engine.tensor import Degree, Stepwise, Tensor, square, tensor
+
+# A column is left out of a fit when less than this share of it is new.
+_COLLINEAR = 1e-12
+
+
+def _paired(first: ArrayOrRange, second: ArrayOrRange) -> tuple[Sample, Sample, Tensor]:
+    a, b = map(Sample.of, pairs(first, second))
+    return a, b, total(a.deviations * b.deviations)
+
+
+@function("COVARIANCE.P", "COVAR")
+def covariance_p(first: ArrayOrRange, second: ArrayOrRange) -> Tensor:
+    a, _, products = _paired(first, second)
+    return products / a.size
+
+
+@function("COVARIANCE.S")
+def covariance_s(first: ArrayOrRange, second: ArrayOrRange) -> Tensor:
+    a, _, products = _paired(first, second)
+    return provided(products / (a.size - 1), lambda n: n > 0, a.size, error=v.DIV0)
+
+
+@function("CORREL", "PEARSON")
+def correl(first: ArrayOrRange, second: ArrayOrRange) -> Tensor:
+    a, b, products = _paired(first, second)
+    return products / (sqrt(a.squares) * sqrt(b.squares))
+
+
+@function("RSQ")
+def rsq(ys: ArrayOrRange, xs: ArrayOrRange) -> Tensor:
+    return square(correl(ys, xs))
+
+
+@function("SLOPE")
+def slope(ys: ArrayOrRange, xs: ArrayOrRange) -> Tensor:
+    _, x, products = _paired(ys, xs)
+    return products / x.squares
+
+
+@function("FORECAST", "FORECAST.LINEAR")
+def forecast(at: Number, ys: ArrayOrRange, xs: ArrayOrRange) -> Tensor:
+    y, x, products = _paired(ys, xs)
+    return (at - x.mean) * (products / x.squares) + y.mean
+
+
+@function("INTERCEPT")
+def intercept(ys: ArrayOrRange, xs: ArrayOrRange) -> Tensor:
+    return forecast(ZERO, ys, xs)
+
+
+@function("STEYX")
+def steyx(ys: ArrayOrRange, xs: ArrayOrRange) -> Tensor:
+    y, x, products = _paired(ys, xs)
+    residuals = y.deviations - products / x.squares * x.deviations
+    return sqrt(total(square(residuals)) / provided(y.size - 2, lambda n: n > 2, y.size, error=v.DIV0))
+
+
+def _solver(columns: Floats, sizes: Floats) -> Floats:
+    """The matrix that turns observations into coefficients, with a zero row for each redundant column."""
+    count, width = columns.shape
+    kept = list(range(width))
+    solver = np.zeros((width, count))
+    while kept:
+        q, r = np.linalg.qr(columns[:, kept])
+        novelty = np.append(np.abs(np.diag(r)), np.zeros(len(kept) - len(r)))
+        redundant = np.flatnonzero(novelty <= _COLLINEAR * sizes[kept])
+        if not len(redundant):
+            solver[kept] = np.linalg.solve(r, q.T)
+            break
+        del kept[redundant[0]]
+    return solver
+
+
+def _solvers(designs: Floats, has_intercept: bool) -> Floats:
+    def each(columns: Floats) -> Floats:
+        return _solver(columns - has_intercept * columns.mean(axis=0), np.linalg.norm(columns, axis=0))
+
+    solvers = [each(columns) for columns in designs.reshape(-1, *designs.shape[3:])]
+    return np.reshape(solvers, designs.swapaxes(3, 4).shape)
+
+
+_only_numbers = Stepwise(
+    lambda x: np.where(v.is_number(x), 1.0, np.where(v.is_error(x), x, v.VALUE)), Degree.QUADRATIC
+)
+_is_nonzero = Stepwise(lambda x: (x != 0).astype(np.float64))
+
+
+def _column(x: Tensor) -> Tensor:
+    return transpose(flatten(x))
+
+
+def _backwards(row: Tensor) -> Tensor:
+    return rearrange(row, lambda data: data[..., ::-1])
+
+
+class _Fit:
+    """Least squares of one column on several. It is linear in the observations."""
+
+    def __init__(self, y: Tensor, x: Tensor, has_intercept: bool) -> None:
+        self.count, self.has_intercept = y.shape[0], has_intercept
+        self.x_means = transpose(row_sums(transpose(x))) * (has_intercept / self.count)
+        y_mean = total(y) * (has_intercept / self.count)
+        self.x, self.y = x - self.x_means, y - y_mean
+        self.solver = Whole(of_numbers(lambda designs: _solvers(designs, has_intercept)))(x)
+        self.slopes = matrix_product(self.solver, self.y)
+        self.intercept = y_mean - matrix_product(self.x_means, self.slopes)
+
+    def coefficients(self) -> Tensor:
+        return stack([_backwards(transpose(self.slopes)), self.intercept], 4)
+
+    def statistics(self) -> list[Tensor]:
+        fitted = matrix_product(self.x, self.slopes)
+        explained, unexplained = total(square(fitted)), total(square(self.y - fitted))
+        spreads = row_sums(square(self.solver))
+        used = total(_is_nonzero(spreads))
+        degrees = self.count - self.has_intercept - used
+        error = where(degrees, sqrt(unexplained / degrees), 0.0)
+        leverage = 1 / self.count + total(square(matrix_product(self.x_means, self.solver)))
+        rows = [
+            [
+                _backwards(transpose(sqrt(spreads))) * error,
+                error * sqrt(leverage) if self.has_intercept else tensor(v.NA),
+            ],
+            [where(explained + unexplained, explained / (explained + unexplained), 1.0), error],
+            [where(error, explained / used / square(error), v.NUM), degrees],
+            [explained, unexplained],
+        ]
+        return [resize(stack(row, 4), 1, self.x.shape[1] + 1) for row in rows]
+
+
+def _counting(like: Tensor) -> Tensor:
+    rows, columns = like.shape
+    return tensor(np.arange(1.0, rows * columns + 1).reshape(rows, columns))
+
+
+def _flag(x: Tensor | None, default: bool) -> float:
+    return float(default) if x is None else to_truth(np.array([setting(x)])).item()
+
+
+def _fitted(ys: Tensor, xs: Tensor, intercept: Tensor | None, logarithmic: bool) -> _Fit | Tensor:
+    """The fit, or the error that prevents it."""
+    has_intercept = _flag(intercept, True)
+    if has_intercept != has_intercept:
+        return tensor(has_intercept)
+    if xs.shape == ys.shape:
+        design = _column(xs)
+    elif ys.shape == (xs.shape[0], 1):
+        design = xs
+    elif ys.shape == (1, xs.shape[1]):
+        design = transpose(xs)
+    else:
+        return tensor(v.REF)
+    y = _column(require(ys, _only_numbers(ys)))
+    return _Fit(ln(y) if logarithmic else y, require(design, _only_numbers(design)), bool(has_intercept))
+
+
+def _estimates(
+    ys: Tensor, xs: Tensor | None, intercept: Tensor | None, statistics: Tensor | None, logarithmic: bool
+) -> Tensor:
+    fit, full = (
+        _fitted(ys, _counting(ys) if xs is None else xs, intercept, logarithmic),
+        _flag(statistics, False),
+    )
+    if isinstance(fit, Tensor) or full != full:
+        return fit if isinstance(fit, Tensor) else tensor(full)
+    first = exp(fit.coefficients()) if logarithmic else fit.coefficients()
+    return unless_error_in(fit.intercept, stack([first, *fit.statistics()], 3) if full else first)
+
+
+def _predictions(
+    ys: Tensor, xs: Tensor | None, new: Tensor | None, intercept: Tensor | None, logarithmic: bool
+) -> Tensor:
+    xs = _counting(ys) if xs is None else xs
+    new = xs if new is None else new
+    fit = _fitted(ys, xs, intercept, logarithmic)
+    if isinstance(fit, Tensor):
+        return fit
+    new = unless_error_in(_only_numbers(new), new)
+    if xs.shape == ys.shape:
+        line = new * fit.slopes
+    elif ys.shape[1] == 1 and new.shape[1] == xs.shape[1]:
+        line = matrix_product(new, fit.slopes)
+    elif ys.shape[0] == 1 and new.shape[0] == xs.shape[0]:
+        line = matrix_product(transpose(fit.slopes), new)
+    else:
+        return tensor(v.REF)
+    return exp(line + fit.intercept) if logarithmic else line + fit.intercept
+
+
+@function("LINEST")
+def linest(
+    ys: Array, xs: Array | None = None, intercept: Array | None = None, statistics: Array | None = None
+) -> Tensor:
+    return _estimates(ys, xs, intercept, statistics, logarithmic=False)
+
+
+@function("LOGEST")
+def logest(
+    ys: Array, xs: Array | None = None, intercept: Array | None = None, statistics: Array | None = None
+) -> Tensor:
+    return _estimates(ys, xs, intercept, statistics, logarithmic=True)
+
+
+@function("TREND")
+def trend(
+    ys: Array, xs: Array | None = None, new_xs: Array | None = None, intercept: Array | None = None
+) -> Tensor:
+    return _predictions(ys, xs, new_xs, intercept, logarithmic=False)
+
+
+@function("GROWTH")
+def growth(
+    ys: Array, xs: Array | None = None, new_xs: Array | None = None, intercept: Array | None = None
+) -> Tensor:
+    return _predictions(ys, xs, new_xs, intercept, logarithmic=True)
