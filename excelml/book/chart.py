@@ -1,0 +1,60 @@
+"""A native chart. `Cells` is whatever stands for a range: an `Area` once the sheet is laid out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import Generic, NamedTuple, TypeVar
+
+from excelml.formula.address import Area
+
+Cells = TypeVar("Cells")
+
+GREY = -1
+
+
+class Mark(Enum):
+    POINTS = auto()
+    RINGS = auto()  # hollow, and large enough to circle a point
+    STARS = auto()
+    SHADE = auto()  # pale squares: a grid of them fills a region
+    LINE = auto()
+    THIN = auto()
+    DASHED = auto()
+    LINE_AND_POINTS = auto()
+    BARS = auto()  # makes `x` a list of categories, for the chart's other series too
+
+
+class Series(NamedTuple, Generic[Cells]):
+    """A series with no name stays out of the legend. `colour` counts into the palette, or is `GREY`."""
+
+    name: str | Cells
+    x: Cells
+    y: Cells
+    mark: Mark = Mark.POINTS
+    colour: int | None = None
+
+
+class Axis(NamedTuple):
+    title: str
+    minimum: float | None = None
+    maximum: float | None = None
+    log: bool = False
+    number_format: str = "General"
+
+
+class Chart(NamedTuple, Generic[Cells]):
+    title: str
+    x: Axis
+    y: Axis
+    series: Sequence[Series[Cells]]
+
+
+class PlacedChart(NamedTuple):
+    """Its top is that of `row`. `left`, `width` and `height` are in pixels."""
+
+    chart: Chart[Area]
+    row: int
+    left: int
+    width: int
+    height: int

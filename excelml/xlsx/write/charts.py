@@ -1,0 +1,129 @@
+"""Charts, with their points stored so that previews can draw them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from excelml.book.chart import GREY, Axis, Mark, PlacedChart, Series
+from excelml.book.values import unbox_all
+from excelml.book.workbook import Book
+from excelml.formula.address import Area
+from excelml.xlsx.write.styles import FAINT_INK, INK, NAVY, RULE
+
+# Each strong colour with its pale tint. They stay apart under the common kinds of colour blindness.
+_PALETTE = (
+    ("#2B6CB0", "#D5E4F5"),
+    ("#DD6B20", "#FBE2CF"),
+    ("#2F9E77", "#D3EEE3"),
+    ("#9B59B6", "#EADBF1"),
+    ("#D4A017", "#F7ECC8"),
+    ("#C0392B", "#F4D5D1"),
+    ("#17A2B8", "#D0EEF3"),
+    ("#7B5B3A", "#E7DDD2"),
+    ("#D6609A", "#F7DDEA"),
+    ("#5A6B1F", "#E0E6CA"),
+)
+_GREY = ("#8894A1", "#E8EBEE")
+_SHAPES = ("circle", "triangle", "square", "diamond")
+_LINES: dict[Mark, dict[str, Any]] = {
+    Mark.LINE: {"width": 2.25},
+    Mark.THIN: {"width": 0.75},
+    Mark.DASHED: {"width": 1.25, "dash_type": "dash"},
+    Mark.LINE_AND_POINTS: {"width": 1.75},
+}
+_MAX_SERIES = 255
+_MAX_LEGEND = 12
+_CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def add_chart(workbook: Any, worksheet: Any, book: Book, placed: PlacedChart) -> None:
+    title, x, y, all_series = placed.chart
+    all_series = all_series[:_MAX_SERIES]
+    has_bars = any(series.mark is Mark.BARS for series in all_series)
+    chart = workbook.add_chart(
+        {"type": "column"} if has_bars else {"type": "scatter", "subtype": "straight_with_markers"}
+    )
+    lines = workbook.add_chart({"type": "line"}) if has_bars else chart
+    if has_bars:
+        all_series = sorted(all_series, key=lambda series: series.mark is not Mark.BARS)
+    for position, series in enumerate(all_series):
+        (chart if series.mark is Mark.BARS else lines).add_series(_series(book, series, position))
+    if has_bars and lines.series:
+        chart.combine(lines)
+
+    unnamed = [position for position, series in enumerate(all_series) if not series.name]
+    if len(all_series) > 1 and 0 < len(all_series) - len(unnamed) <= _MAX_LEGEND:
+        chart.set_legend({"position": "bottom", "delete_series": unnamed, "font": {"size": 9, "color": INK}})
+    else:
+        chart.set_legend({"none": True})
+    chart.set_title({"name": _plain(title), "name_font": {"size": 12, "bold": True, "color": NAVY}})
+    chart.set_x_axis(_axis(x, has_gridlines=not has_bars))
+    chart.set_y_axis(_axis(y, has_gridlines=True))
+    chart.set_chartarea({"border": {"color": RULE}})
+    chart.set_size({"width": placed.width, "height": placed.height})
+    options = {"x_offset": placed.left, "object_position": 2, "description": _plain(title)}
+    worksheet.insert_chart(placed.row, 0, chart, options)
+
+
+def _plain(text: str) -> str:
+    """XlsxWriter takes a text such as `a!B1` for a reference, unless something invisible breaks it."""
+    return _CONTROL.sub(" ", text).replace("!", "!\N{WORD JOINER}")
+
+
+def _axis(axis: Axis, has_gridlines: bool) -> dict[str, Any]:
+    return {
+        "name": _plain(axis.title),
+        "name_font": {"size": 10, "bold": False, "color": INK},
+        "num_font": {"size": 9, "color": FAINT_INK},
+        "num_format": axis.number_format,
+        "min": axis.minimum,
+        "max": axis.maximum,
+        "log_base": 10 if axis.log else None,
+        "label_position": "low",
+        "crossing": "min" if axis.log else None,
+        "major_tick_mark": "none",
+        "line": {"color": "#B8C0C9"},
+        "major_gridlines": {"visible": has_gridlines, "line": {"color": "#EDF0F3", "width": 0.75}},
+    }
+
+
+def _series(book: Book, series: Series[Area], position: int) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for key, area in (("categories", series.x), ("values", series.y), ("name", series.name)):
+        if isinstance(area, str):
+            options[key] = _plain(area) or None
+            continue
+        sheet = book.sheet(area.sheet)
+        assert sheet is not None
+        options[key] = list(area)
+        stored = unbox_all(sheet.cells.stored(area).ravel())
+        options[f"{key}_data"] = [
+            _CONTROL.sub(" ", item) if isinstance(item, str) else item for item in stored
+        ]
+
+    number = position if series.colour is None else series.colour
+    strong, pale = _GREY if number == GREY else _PALETTE[number % len(_PALETTE)]
+    if series.mark is Mark.BARS:
+        return options | {"fill": {"color": strong}, "border": {"none": True}, "gap": 35}
+    line = {"color": strong, **_LINES[series.mark]} if series.mark in _LINES else {"none": True}
+    return options | {"line": line, "marker": _marker(series, number, strong, pale)}
+
+
+def _marker(series: Series[Area], number: int, strong: str, pale: str) -> dict[str, Any]:
+    def marker(shape: str, size: int, colour: str) -> dict[str, Any]:
+        return {"type": shape, "size": size, "fill": {"color": colour}, "border": {"color": colour}}
+
+    match series.mark:
+        case Mark.POINTS:
+            size = 7 if series.x.size <= 60 else 5 if series.x.size <= 300 else 3
+            return marker(_SHAPES[max(number, 0) % len(_SHAPES)], size, strong)
+        case Mark.LINE_AND_POINTS:
+            return marker("circle", 5, strong)
+        case Mark.RINGS:
+            return marker("circle", 11, strong) | {"fill": {"none": True}}
+        case Mark.STARS:
+            return marker("diamond", 12, strong) | {"border": {"color": INK}}
+        case Mark.SHADE:
+            return marker("square", 14, pale)
+    return {"type": "none"}

@@ -1,0 +1,124 @@
+"""A book and its appearance as an .xlsx package."""
+
+from __future__ import annotations
+
+import io
+import re
+import threading
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from itertools import groupby
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import xlsxwriter
+
+from excelml.book.appearance import Appearance
+from excelml.book.workbook import Book, Sheet
+from excelml.formula.address import cell_name, quote_sheet
+from excelml.formula.render import render
+from excelml.xlsx.write.charts import add_chart
+from excelml.xlsx.write.refusals import check_book
+from excelml.xlsx.write.rows import sheet_rows
+from excelml.xlsx.write.styles import Styles, add_highlight, add_validation
+
+# The same input gives the same bytes, so the file carries no clock time.
+_CREATED = datetime(2000, 1, 1)
+_CELLS = re.compile(rb"<sheetData/>|<sheetData>.*</sheetData>", re.DOTALL)
+_DIMENSION = re.compile(rb'<dimension ref="[^"]*"/>')
+_CELLS_FOR_ZIP64 = 10_000_000
+_BYTES_FOR_A_THREAD = 200_000
+_A4 = 9
+
+
+def write_workbook(book: Book, appearances: Mapping[str, Appearance], stream: IO[bytes]) -> None:
+    """Every block must have its values. What Excel would offer to repair is refused before any writing."""
+    check_book(book)
+    frame = io.BytesIO()
+    workbook = xlsxwriter.Workbook(frame, {"in_memory": True})
+    workbook.set_properties({"created": _CREATED})
+    workbook.set_size(1600, 1000)
+    styles = Styles(workbook)
+    parts = {}
+    for number, sheet in enumerate(book.sheets, 1):
+        appearance = appearances[sheet.name]
+        _add_sheet(workbook, book, sheet, appearance)
+        indices = {block: tuple(map(styles.index, appearance.styles[block])) for block in sheet.cells}
+        exceptions = {cell: styles.index(style) for cell, style in appearance.exceptions.items()}
+        parts[f"xl/worksheets/sheet{number}.xml"] = sheet, sheet_rows(indices, exceptions, appearance.heights)
+    for name in book.names:
+        scope = f"{quote_sheet(name.sheet)}!" if name.sheet else ""
+        if workbook.define_name(scope + name.name, "=" + render(name.formula)):
+            raise ValueError(f"{name.name!r} cannot be defined")
+        workbook.defined_names[-1][3] = name.hidden  # XlsxWriter has no option for it
+    workbook.close()
+
+    with ZipFile(frame) as source, ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for part in source.namelist():
+            if part in parts:
+                _write_sheet(archive, part, source.read(part), *parts[part])
+            else:
+                with archive.open(part, "w") as target:
+                    target.write(source.read(part))
+
+
+def _add_sheet(workbook: Any, book: Book, sheet: Sheet, appearance: Appearance) -> None:
+    worksheet = workbook.add_worksheet(sheet.name)
+    worksheet.hide_gridlines(2)
+    worksheet.set_landscape()
+    worksheet.set_paper(_A4)
+    worksheet.fit_to_pages(1, 0)
+    # Neighbouring columns often differ on purpose, which Excel would mark with a green corner.
+    worksheet.ignore_errors({"formula_differs": "A1:XFD1048576", "formula_range": "A1:XFD1048576"})
+    for width, run in groupby(sorted(appearance.widths), appearance.widths.get):
+        columns = list(run)
+        worksheet.set_column_pixels(columns[0], columns[-1], width)
+    for row, height in appearance.heights.items():
+        worksheet.set_row_pixels(row, height)
+    if appearance.frozen_rows:
+        worksheet.freeze_panes(appearance.frozen_rows, 0)
+    for placed in appearance.charts:
+        add_chart(workbook, worksheet, book, placed)
+    for validation in appearance.validations:
+        add_validation(worksheet, validation)
+    for highlight in appearance.highlights:
+        add_highlight(workbook, worksheet, highlight)
+
+
+def _write_sheet(archive: ZipFile, part: str, frame: bytes, sheet: Sheet, rows: Iterable[bytes]) -> None:
+    before, after = _CELLS.split(frame)
+    last = cell_name(sheet.cells.last_row, sheet.cells.last_column)
+    is_huge = sum(block.area.size for block in sheet.cells) > _CELLS_FOR_ZIP64
+    with archive.open(part, "w", force_zip64=is_huge) as target:
+        target.write(_DIMENSION.sub(f'<dimension ref="A1:{last}"/>'.encode(), before) + b"<sheetData>")
+        _write_overlapped(target, rows)
+        target.write(b"</sheetData>" + after)
+
+
+def _write_overlapped(target: IO[bytes], chunks: Iterable[bytes]) -> None:
+    """Deflate each large chunk on another core while the next is being made."""
+    failures: list[BaseException] = []
+
+    def write(chunk: bytes) -> None:
+        try:
+            target.write(chunk)
+        except BaseException as failure:
+            failures.append(failure)
+
+    writer = None
+    try:
+        for chunk in chunks:
+            if writer:
+                writer.join()
+            if failures:
+                break
+            if len(chunk) < _BYTES_FOR_A_THREAD:
+                target.write(chunk)
+            else:
+                writer = threading.Thread(target=write, args=(chunk,))
+                writer.start()
+    finally:
+        if writer:
+            writer.join()
+    if failures:
+        raise failures[0]

@@ -1,0 +1,100 @@
+"""Faults that make Excel offer to repair a file, and that no schema validator sees.
+
+A cell written twice is refused earlier, by `Cells.add`.
+"""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from excelml.book.cells import Block
+from excelml.book.values import all_numbers, is_error, is_text, unbox
+from excelml.book.workbook import Book
+from excelml.errors import InputError
+from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, column_index
+from excelml.formula.prefixes import needs_prefix
+from excelml.formula.render import render
+from excelml.formula.tree import Call, Constant, Node, children, walk
+
+MAX_FORMULA_LENGTH = 8192
+MAX_TEXT_LENGTH = 32_767
+_MAX_LITERAL_LENGTH = _MAX_NAME_LENGTH = _MAX_ARGUMENTS = 255
+_MAX_NESTING = 64
+
+_NAME = re.compile(r"(?!\d)[\w\\][\w.]*")
+_RESERVED = re.compile(r"TRUE|FALSE|R\d*(C\d*)?|C\d*", re.IGNORECASE)
+_CELL = re.compile(r"([A-Za-z]{1,3})(\d+)")
+_SHEET = re.compile(r"(?!')[^\[\]:*?/\\]{1,31}(?<!')")
+
+
+def check_book(book: Book) -> None:
+    for sheet in book.sheets:
+        if not _SHEET.fullmatch(sheet.name) or sheet.name.lower() == "history":
+            raise _refusal(f"{sheet.name!r} is not a legal name for a sheet")
+        for block in sheet.cells:
+            _check_values(block)
+            if block.formula is not None:
+                _check_formula(block.formula, str(block.area), block.area.bottom, block.area.right)
+    for name in book.names:
+        if not _is_legal_name(name.name):
+            raise _refusal(f"{name.name!r} is not a legal defined name")
+        _check_formula(name.formula, name.name, 0, 0)
+
+
+def _refusal(fault: str) -> InputError:
+    return InputError("unwritable", f"Excel could not open this workbook, so it is not written: {fault}.")
+
+
+def _is_legal_name(name: str) -> bool:
+    cell = _CELL.fullmatch(name)
+    is_cell = cell and column_index(cell[1]) < MAX_COLUMNS and 1 <= int(cell[2]) <= MAX_ROWS
+    return (
+        bool(_NAME.fullmatch(name))
+        and len(name) <= _MAX_NAME_LENGTH
+        and not (is_cell or _RESERVED.fullmatch(name))
+    )
+
+
+def _check_values(block: Block) -> None:
+    values = block.values
+    if values is None:
+        raise _refusal(f"{block.area} has no stored value")
+    if np.isinf(values).any():
+        raise _refusal(f"{block.area} holds an infinite number")
+    if all_numbers(values):
+        return
+    if is_error(values).any():
+        raise _refusal(f"{block.area} holds NaN or an error value")
+    for boxed in np.unique(values[is_text(values)].view(np.int64)).view(np.float64).tolist():
+        if _length(str(unbox(boxed))) > MAX_TEXT_LENGTH:
+            raise _refusal(f"{block.area} holds a text of more than {MAX_TEXT_LENGTH:,} characters")
+
+
+def _check_formula(formula: Node, where: str, row: int, column: int) -> None:
+    if _length(render(formula, row, column)) >= MAX_FORMULA_LENGTH:
+        raise _refusal(
+            f"the formula of {where} is over {MAX_FORMULA_LENGTH:,} characters long; use fewer columns"
+        )
+    if _nesting(formula) > _MAX_NESTING:
+        raise _refusal(f"the formula of {where} nests more than {_MAX_NESTING} functions")
+    for node in walk(formula):
+        if isinstance(node, Call) and needs_prefix(node.name) and not node.prefix:
+            raise _refusal(f"{node.name} in {where} lacks its _xlfn. prefix")
+        if isinstance(node, Call) and len(node.arguments) > _MAX_ARGUMENTS:
+            raise _refusal(f"{node.name} in {where} has more than {_MAX_ARGUMENTS} arguments")
+        if isinstance(node, Constant):
+            if isinstance(node.value, str) and _length(node.value) > _MAX_LITERAL_LENGTH:
+                raise _refusal(f"the formula of {where} quotes more than {_MAX_LITERAL_LENGTH} characters")
+            if not isinstance(node.value, str) and not np.isfinite(node.value):
+                raise _refusal(f"the formula of {where} holds NaN or an infinite number")
+
+
+def _nesting(node: Node) -> int:
+    return isinstance(node, Call) + max(map(_nesting, children(node)), default=0)
+
+
+def _length(text: str) -> int:
+    """As Excel counts: in UTF-16 units."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
