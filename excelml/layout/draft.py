@@ -1,0 +1,71 @@
+"""A workbook under construction."""
+
+from __future__ import annotations
+
+import io
+from typing import IO, Any, NamedTuple
+
+from excelml.book.appearance import Appearance
+from excelml.book.workbook import Book, DefinedName, Sheet
+from excelml.formula.tree import Ref
+from excelml.layout.calculation import Calculation
+from excelml.layout.dressing import dress
+from excelml.layout.page import Page, Rank
+from excelml.xlsx.solver_names import problem_names
+
+
+class Finished(NamedTuple):
+    """A book with every value stored. `results` holds what each sheet published."""
+
+    book: Book
+    appearances: dict[str, Appearance]
+    results: dict[str, dict[str, Any]]
+
+    def write(self, stream: IO[bytes]) -> None:
+        from excelml.xlsx.write.package import write_workbook
+
+        write_workbook(self.book, self.appearances, stream)
+
+    def to_bytes(self) -> bytes:
+        stream = io.BytesIO()
+        self.write(stream)
+        return stream.getvalue()
+
+
+class Draft:
+    def __init__(self) -> None:
+        self.pages: list[Page] = []
+
+    def page(self, name: str, title: str, rank: Rank = Rank.MAIN) -> Page:
+        if any(page.name.lower() == name.lower() for page in self.pages):
+            raise ValueError(f"there is already a sheet {name}")
+        self.pages.append(Page(self, name, title, rank))
+        return self.pages[-1]
+
+    def calculate(self) -> Calculation:
+        """Place all that is laid out so far. Nothing is computed until it is asked for."""
+        return Calculation(sorted(self.pages, key=lambda page: page.rank))
+
+    def finish(self) -> Finished:
+        calculation = self.calculate()
+        finished = Finished(Book(), {}, {})
+        for page, placement in calculation.placements.items():
+            blocks = {
+                patch: list(map(calculation.computed, calculation.blocks[patch]))
+                for patch in placement.patches
+            }
+            cells = finished.book.add_sheet(Sheet(page.name)).cells
+            for patch_blocks in blocks.values():
+                for block in patch_blocks:
+                    cells.add(block)
+            finished.appearances[page.name] = dress(page, placement, blocks)
+            finished.results[page.name] = {
+                name: calculation.result(published)
+                for name, published in page.published.items()
+                if published.is_result
+            }
+            for name, published in page.published.items():
+                finished.book.define(DefinedName(name, Ref.to(published.cells.area), page.name))
+            for solver_name in problem_names(page.problem) if page.problem else ():
+                finished.book.define(solver_name)
+        return finished

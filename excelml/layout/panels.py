@@ -1,0 +1,176 @@
+"""The things that are stacked down a page: labelled lines, tables, paragraphs and galleries of charts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum, auto
+from typing import TYPE_CHECKING, TypeAlias
+
+from excelml.book.appearance import Role
+from excelml.book.chart import Chart
+from excelml.errors import InputError
+from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area
+from excelml.layout.expression import Expr
+from excelml.layout.ranges import Content, Format, Patch, Range, Shape
+from excelml.layout.text import wrapped
+
+if TYPE_CHECKING:
+    from excelml.layout.page import Page
+
+Label: TypeAlias = str | Expr
+
+PARAGRAPH_PIXELS = 740
+GALLERY_ACROSS, GALLERY_ROWS = 3, 12
+
+
+def joined(left: Label, right: Label) -> Label:
+    """Two texts as one, by formula if either is a formula."""
+    if isinstance(left, Expr):
+        return left & right
+    return left + right if isinstance(right, str) else left & right
+
+
+class Zone(IntEnum):
+    """Panels run down the page zone by zone, and within a zone in the order in which they were made."""
+
+    ANSWER = auto()
+    DETAIL = auto()
+    ROWS = auto()  # as long as the data, so last: no other address then depends on the number of rows
+
+
+class Panel:
+    """`patches` are held with their offsets from the first row under the heading and note."""
+
+    def __init__(self, page: Page, title: str, note: str, zone: Zone) -> None:
+        self.page, self.title, self.zone = page, title, zone
+        self.patches: list[tuple[Shape, Patch]] = []
+        self.height = self.width = 0
+        self.heading = Patch(page.name, (1, 1), Role.HEADING)
+        self.heading.cells.fill(title)
+        self.note = wrapped(note, PARAGRAPH_PIXELS)
+
+    def _add(
+        self, offset: Shape, shape: Shape, content: Content, role: Role | None, number_format: Format = None
+    ) -> Range:
+        if role is None:
+            items = content if isinstance(content, list | tuple) else [content]
+            is_formula = content is None or any(isinstance(item, Expr) for item in items)
+            role = Role.FORMULA if is_formula else Role.LABEL
+        patch = Patch(self.page.name, shape, role, number_format)
+        self.patches.append((offset, patch))
+        self.height, self.width = (
+            max(self.height, offset[0] + shape[0]),
+            max(self.width, offset[1] + shape[1]),
+        )
+        return patch.cells if content is None and role is Role.FORMULA else patch.cells.fill(content)
+
+    @property
+    def full_height(self) -> int:
+        return bool(self.title) + len(self.note) + self.height
+
+    def ends_row(self, area: Area) -> bool:
+        """Whether the cells to the right of these are empty."""
+        return area.right == self.width - 1
+
+    def place(self, top: int) -> Iterator[Patch]:
+        if top + self.full_height > MAX_ROWS or self.width > MAX_COLUMNS:
+            raise InputError(
+                "too-large",
+                f"Sheet {self.page.name} would need {top + self.full_height:,} rows and {self.width:,} "
+                f"columns, but a sheet holds {MAX_ROWS:,} and {MAX_COLUMNS:,}. Use fewer rows or columns.",
+            )
+        if self.title:
+            self.heading.corner = (top, 0)
+            yield self.heading
+            top += 1
+        if self.note:
+            note = Patch(self.page.name, (len(self.note), 1), Role.NOTE)
+            note.cells.fill(self.note)
+            note.corner = (top, 0)
+            yield note
+            top += len(self.note)
+        for (down, across), patch in self.patches:
+            patch.corner = (top + down, across)
+            yield patch
+
+
+class Lines(Panel):
+    """One labelled value in each row, with a few words about it."""
+
+    def add(
+        self,
+        label: Label,
+        content: Content = None,
+        role: Role | None = None,
+        *,
+        format: Format = None,
+        note: Label = "",
+        name: str | None = None,
+    ) -> Range:
+        """With `name`, the cell is published. With no content, fill it later."""
+        row = self.height
+        self._add((row, 0), (1, 1), label, Role.LABEL)
+        cell = self._add((row, 1), (1, 1), content, role, format)
+        if isinstance(note, Expr) or note:
+            self._add((row, 2), (1, 1), note, Role.NOTE)
+        if name:
+            self.page.publish(name, cell)
+        return cell
+
+    def ends_row(self, area: Area) -> bool:
+        return not any(patch.corner == (area.top, area.right + 1) for _, patch in self.patches)
+
+
+class Table(Panel):
+    """Columns under headers, added left to right. `rows` is their length, or a label for each row."""
+
+    def __init__(
+        self, page: Page, title: str, note: str, zone: Zone, rows: int | Sequence[Label], corner: str
+    ):
+        super().__init__(page, title, note, zone)
+        self.length = rows if isinstance(rows, int) else len(rows)
+        if not isinstance(rows, int):
+            self.labels = self.column(corner, list(rows), Role.LABEL)
+
+    def column(
+        self,
+        header: Label | Sequence[Label],
+        content: Content = None,
+        role: Role | None = None,
+        *,
+        format: Format = None,
+    ) -> Range:
+        """One column, or one for each of a list of headers. With no content, fill it later."""
+        headers = [header] if isinstance(header, str | Expr) else list(header)
+        left = self.width
+        self._add((0, left), (1, len(headers)), headers, Role.HEADER)
+        return self._add((1, left), (self.length, len(headers)), content, role, format)
+
+    def header(self, cells: Range) -> Range:
+        """The header cells over some of this table's columns."""
+        position = next(n for n, (_, patch) in enumerate(self.patches) if patch is cells.patch)
+        return Range(self.patches[position - 1][1], (0, cells.offset[1]), (1, cells.width))
+
+
+class Paragraph(Panel):
+    """Prose, broken into one cell for each line."""
+
+    def add(self, text: str) -> None:
+        if lines := wrapped(text, PARAGRAPH_PIXELS):
+            self.verbatim(lines)
+
+    def verbatim(self, lines: Sequence[str]) -> Range:
+        return self._add((self.height, 0), (len(lines), 1), lines, Role.NOTE)
+
+
+class Gallery(Panel):
+    """Small charts, several across."""
+
+    def __init__(self, page: Page, title: str, note: str, zone: Zone) -> None:
+        super().__init__(page, title, note, zone)
+        self.charts: list[Chart[Range]] = []
+
+    def add(self, chart: Chart[Range]) -> None:
+        if len(self.charts) % GALLERY_ACROSS == 0:
+            self.height += GALLERY_ROWS
+        self.charts.append(chart)
