@@ -1,0 +1,132 @@
+"""`excelml build`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from excelml.cli.frame import Job, Outcome
+
+if TYPE_CHECKING:
+    from excelml.jobs.build import Built
+
+_MOST_LINES = 40
+_MOST_ITEMS = 12
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(item) for item in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a number, or numbers with commas between them") from None
+
+
+@click.command("build", cls=Job, writes=True, on_failure={"workbook": None, "models": {}})
+@click.argument("data")
+@click.option(
+    "-m",
+    "--model",
+    multiple=True,
+    metavar="MODEL",
+    help="logistic, linear, ridge, lasso, kernel-ridge, pca, knn, kmeans, svm or overview. Repeatable.",
+)
+@click.option("-t", "--target", metavar="COL", help="The column to predict. Default: the last.")
+@click.option("-x", "--feature", "features", multiple=True, metavar="COL", help="Use only these columns.")
+@click.option("--drop", multiple=True, metavar="COL", help="Leave this column out.")
+@click.option("--no-solve", is_flag=True, help="Leave the coefficients at 0, for Excel's Solver to find.")
+@click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx table.")
+@click.option("--encoding", metavar="E", help="The text encoding, if it is guessed wrongly.")
+@click.option("--positive", metavar="LABEL", help="The class whose probability is wanted.")
+@click.option("--classes", is_flag=True, help="The target's numbers are labels.")
+@click.option("--categorical", multiple=True, metavar="COL", help="This column's numbers are labels.")
+@click.option(
+    "--fill", metavar="RULE", help="Keep rows with missing values: mean, median, mode or indicator."
+)
+@click.option("--min-count", type=int, metavar="N", help="Pool the levels that have fewer rows.")
+@click.option("--standardize", is_flag=True, help="Scale each feature to mean 0 and deviation 1.")
+@click.option("--test-size", type=float, metavar="F|N", help="Hold out this share or number of rows.")
+@click.option(
+    "--seed", type=int, metavar="N", help="For the test rows, the folds and the starts. Default: 0."
+)
+@click.option("--stratify", is_flag=True, help="Give the test rows the same mix of classes.")
+@click.option("--cv", type=int, metavar="K", help="Cross-validate in K folds.")
+@click.option("--no-shuffle", is_flag=True, help="Cut the folds in row order.")
+@click.option("--alpha", type=_numbers, metavar="A", help="The penalty of ridge, lasso and kernel-ridge.")
+@click.option("--C", "C", type=_numbers, metavar="C", help="The inverse penalty of logistic and svm.")
+@click.option("--k", type=_numbers, metavar="K", help="Neighbours for knn, or clusters for kmeans.")
+@click.option("--components", type=int, metavar="N", help="Principal components to keep.")
+@click.option("--kernel", metavar="KIND", help="linear or rbf.")
+@click.option("--gamma", type=_numbers, metavar="G", help="How narrow the rbf kernel or a Gaussian is.")
+@click.option("--basis", metavar="KIND", help="Fit a curve: poly, gaussian or spline.")
+@click.option("--degree", type=_numbers, metavar="N", help="The degree of the polynomial.")
+@click.option("--knots", type=int, metavar="N", help="The knots of the spline.")
+@click.option("--no-intercept", is_flag=True, help="Fit no constant term.")
+@click.option("--method", metavar="HOW", help="For logistic: solver, or newton, gd or sgd as formulas.")
+@click.option(
+    "--init-rows", type=_numbers, metavar="I,J,...", help="The rows, from 0, at which kmeans starts."
+)
+def command(data: str, **options: Any) -> Outcome:
+    """Turn a table into a workbook whose formulas are the model.
+
+    DATA is a CSV, TSV or .xlsx file. Give --alpha, --C, --k, --gamma or --degree several values, such as
+    0.1,1,10, and cross-validation picks one.
+    """
+    from excelml.jobs.build import build
+
+    for option in ("solve", "shuffle", "intercept"):
+        options[option] = not options.pop(f"no_{option}")
+    built = build(data, **options)
+    fields = {"workbook": built.workbook, "models": built.models, "notes": built.notes}
+    return Outcome(fields, lambda: "\n".join(_lines(built)), built.warnings)
+
+
+def _lines(built: Built) -> Iterator[str]:
+    yield from built.notes
+    for model, results in built.models.items():
+        yield f"\n{model}"
+        yield from _aligned(_coefficients(results))
+        shown = {name: value for name, value in results.items() if not name.startswith("tried_")}
+        yield from _aligned(
+            [[name, _text(value)] for name, value in shown.items() if _is_brief(name, value, results)]
+        )
+    yield f"\nWrote {built.workbook}"
+
+
+def _is_brief(name: str, value: Any, results: Mapping[str, Any]) -> bool:
+    if "coef" in results and name.startswith(("intercept", "coef", "std_error")):
+        return False
+    if isinstance(value, list):
+        return sum(len(item) if isinstance(item, list) else 1 for item in value) <= _MOST_ITEMS
+    return not isinstance(value, dict)
+
+
+def _coefficients(results: Mapping[str, Any]) -> list[list[str]]:
+    coef, intercept = results.get("coef"), results.get("intercept")
+    if not isinstance(coef, dict):
+        return []
+    if isinstance(intercept, dict) or isinstance(next(iter(coef.values())), dict):
+        columns = {name: ((intercept or {}).get(name), own) for name, own in coef.items()}
+    else:
+        columns = {"coef": (intercept, coef)}
+        if isinstance(errors := results.get("std_error"), dict):
+            columns["std error"] = (results.get("intercept_std_error"), errors)
+    terms = list(next(iter(columns.values()))[1])
+    rows = [["", *columns]]
+    if intercept is not None:
+        rows.append(["intercept", *(_text(first) for first, _ in columns.values())])
+    rows += [[term, *(_text(own.get(term)) for _, own in columns.values())] for term in terms[:_MOST_LINES]]
+    return [*rows, [f"and {len(terms) - _MOST_LINES} more" if len(terms) > _MOST_LINES else ""]]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_text, value)) + "]"
+    return "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+
+
+def _aligned(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(len(row[n]) for row in rows if n < len(row)) for n in range(max(map(len, rows), default=0))]
+    for row in rows:
+        yield "".join(f"  {text:{width}}" for text, width in zip(row, widths, strict=False)).rstrip()

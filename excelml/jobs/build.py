@@ -1,0 +1,85 @@
+"""A table in, and out a workbook whose formulas are the model."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
+
+from excelml.data.prepare import prepare
+from excelml.data.read import Source, read_table
+from excelml.errors import InputError, ModelError, Notice
+from excelml.jobs.output import AnyPath, Output, beside
+from excelml.models.about import Origin
+from excelml.models.assemble import assemble
+from excelml.models.settings import Options, arguments, check_together, choices_for, given
+
+_NEEDS_NO_QUOTES = re.compile(r"[\w.,:/=@+-]+")
+
+
+class Built(NamedTuple):
+    """`models` holds each model's results, named as on its sheet. `notes` say what was assumed."""
+
+    workbook: Path
+    models: dict[str, dict[str, Any]]
+    notes: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+
+
+def build(
+    data: Source, output: AnyPath | None = None, *, force: bool = False, **options: Unpack[Options]
+) -> Built:
+    """Fit models to a table (a file or a DataFrame) and write them as a workbook.
+
+    The options are those of `excelml build`: `model`, `target`, `features`, `test_size`, `C` and so on.
+    """
+    chosen = given(options)
+    if "model" in chosen:
+        check_together(chosen["model"], chosen)
+    path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+    table = read_table(data, sheet=chosen.get("sheet"), encoding=chosen.get("encoding"))
+    out = Output(output or _default_output(path), inputs=[path] if path else [], force=force)
+    if out.path.suffix.lower() != ".xlsx":
+        raise InputError(
+            "bad-option", f"{out.path} must end in .xlsx, or Excel will not open it. Name another with -o."
+        )
+    dataset = prepare(table, choices_for(chosen))
+    origin = Origin(table.digest, chosen, _command(table.name, chosen))
+    del table
+    try:
+        draft, models, notes, warnings = assemble(dataset, origin)
+    except ModelError as error:
+        if error.code != "separation":
+            raise
+        remedy = "pass C=1"
+        if path:
+            files = [*(["-o", os.fspath(output)] if output else []), *["--force"] * force]
+            remedy = _command(path, chosen | {"C": [1.0]}, *files)
+        raise ModelError(error.code, f"{error} A penalty keeps them finite: {remedy}") from None
+    finished = draft.finish()
+    with out.open() as stream:
+        finished.write(stream)
+    results = {model: finished.results[model] for model in models}
+    return Built(out.path, results, (*dataset.notes, *notes), (*dataset.warnings, *warnings))
+
+
+def _default_output(path: str | None) -> Path:
+    if path is None:
+        return Path("model.xlsx")
+    return beside(path, "model" if Path(path).suffix.lower() in (".xlsx", ".xlsm") else "")
+
+
+def _command(source: str, options: Mapping[str, Any], *more: str) -> str:
+    return " ".join(map(_quoted, ["excelml", "build", source, *arguments(options), *more]))
+
+
+def _quoted(word: str) -> str:
+    if _NEEDS_NO_QUOTES.fullmatch(word):
+        return word
+    if os.name == "nt":
+        return '"' + word.replace('"', '\\"') + '"'
+    import shlex
+
+    return shlex.quote(word)

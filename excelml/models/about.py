@@ -1,0 +1,89 @@
+"""The About sheet: where a workbook came from, and the settings that make it again."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from excelml import __version__
+from excelml.book.appearance import Role
+from excelml.data.dataset import Dataset
+from excelml.layout.draft import Draft
+from excelml.layout.numbers import COUNT
+from excelml.layout.page import Rank
+from excelml.layout.panels import Zone
+from excelml.models.task import Task
+
+ABOUT_SHEET = "About"
+FORMAT_VERSION = 1
+_SETTINGS_PER_CELL = 80
+
+_KINDS = (
+    (Role.INPUT, "input", "yours to change, like the data, which is in blue"),
+    (Role.FORMULA, "formula", "follows every change at once"),
+    (Role.SOLVED, "solved", "found by a solver: after a change, use Data > Solver > Solve, or excelml refit"),
+    (Role.RECORDED, "recorded", "copied from other fits of the same formulas: excelml refit renews it"),
+)
+
+
+class Origin(NamedTuple):
+    """The SHA-256 of the source, the options that were given, and the same as a command."""
+
+    digest: str
+    options: Mapping[str, Any]
+    command: str
+
+
+def about_sheet(draft: Draft, dataset: Dataset, origin: Origin, tasks: Sequence[Task]) -> None:
+    page = draft.page(ABOUT_SHEET, "About this workbook", Rank.ABOUT)
+    page.intro.add(
+        "The models are the formulas themselves: there is no macro, add-in or link to another file."
+    )
+    for task in tasks:
+        page.paragraph(f"Sheet {task.page.name}", f"{task.page.title}.", task.objective)
+
+    lines = page.lines("Origin")
+    lines.add("source", dataset.source)
+    lines.add("its SHA-256", origin.digest)
+    lines.add("rows used", dataset.size, format=COUNT)
+    lines.add("made by", f"excelml {__version__}")
+    page.define("excelml_format", lines.add("format version", FORMAT_VERSION))
+    page.paragraph("Command", origin.command)
+    page.paragraph("What was assumed", *dataset.notes)
+    warnings = [*dataset.warnings, *(warning for task in tasks for warning in task.warnings)]
+    page.paragraph("Warnings", *(warning.message for warning in warnings))
+
+    key = page.lines("Kinds of cell")
+    for role, name, meaning in _KINDS:
+        key.add(name, 1.5, role, format="0.0", note=meaning)
+
+    text = json.dumps(_stored(dataset, origin, tasks), ensure_ascii=False)
+    pieces = [text[start : start + _SETTINGS_PER_CELL] for start in range(0, len(text), _SETTINGS_PER_CELL)]
+    stored = page.paragraph("Settings for excelml refit and predict", zone=Zone.ROWS)
+    page.define("excelml_settings", stored.verbatim(pieces))
+    if dataset.dropped.lines:
+        _left_out_sheet(draft, dataset)
+
+
+def _stored(dataset: Dataset, origin: Origin, tasks: Sequence[Task]) -> dict[str, Any]:
+    target = dataset.target.column if dataset.target else dataset.colour
+    return {
+        "models": [task.page.name for task in tasks],
+        "options": origin.options,
+        "data_sheet": tasks[0].source.page.name,
+        "target": target and target.name,
+        "features": {feature.name: feature.column.kind.value for feature in dataset.features},
+    }
+
+
+def _left_out_sheet(draft: Draft, dataset: Dataset) -> None:
+    dropped = dataset.dropped
+    page = draft.page("Left out", "Rows left out for a missing value", Rank.WORKINGS)
+    if dropped.kept_mean is not None and dropped.dropped_mean is not None:
+        lines = page.lines("Mean of the target", note="A wide gap means that the rows kept are not typical.")
+        lines.add("rows kept", dropped.kept_mean, Role.RECORDED)
+        lines.add("rows left out", dropped.dropped_mean, Role.RECORDED)
+    table = page.table(f"In {dataset.source}", len(dropped.lines), zone=Zone.ROWS)
+    table.column("line", dropped.lines)
+    table.column("reason", dropped.reasons)

@@ -1,0 +1,174 @@
+"""From a user's columns to a model's features, as formula steps that any table of rows can be put through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from excelml.book.appearance import Role
+from excelml.data.column import level_text
+from excelml.data.dataset import Feature
+from excelml.layout.expression import Expr, Term, flag
+from excelml.layout.functions import ABS, IF, ISNUMBER, MEDIAN, SQRT, SUMPRODUCT
+from excelml.layout.numbers import WHOLE
+from excelml.layout.page import Page
+from excelml.layout.panels import Label, Table, joined
+from excelml.layout.ranges import Range
+from excelml.models.sums import Weighted
+
+# Adds columns to a table, computed from columns that it has, and returns them.
+Step: TypeAlias = Callable[[Table, Range], Range]
+
+# A spread this small beside the mean is only the rounding of a constant.
+_ROUNDING = 1e-13
+
+
+class Scaling(NamedTuple):
+    """One row each, with a column for each feature."""
+
+    mean: Range
+    deviation: Range
+
+
+class Features(NamedTuple):
+    """`x` holds the data's features side by side, and `steps` made it from the user's columns.
+
+    `scaling` is set while the last step is the one that standardised them.
+    """
+
+    x: Range
+    names: Sequence[Label]
+    steps: tuple[Step, ...] = ()
+    scaling: Scaling | None = None
+
+    def then(self, table: Table, step: Step, names: Sequence[Label]) -> Features:
+        """One more step, which is applied at once to the data, in `table`."""
+        return Features(step(table, self.x), names, (*self.steps, step))
+
+    def of(self, table: Table, raw: Range, done: int = 0) -> Range:
+        """The features of other rows. `raw` has one column for each of the user's, or is `done` steps on."""
+        for step in self.steps[done:]:
+            raw = step(table, raw)
+        return raw
+
+    def unscaled(self, value: Expr, position: int) -> Expr:
+        """A feature's value in the units that it had before it was standardised."""
+        if self.scaling is None:
+            return value
+        return self.scaling.mean[:, position] + self.scaling.deviation[:, position] * value
+
+
+class _Coded(NamedTuple):
+    name: str
+    source: int
+    formula: Callable[[Range], Expr]
+    number_format: str | None = WHOLE
+
+
+def known_levels(page: Page, feature: Feature) -> Range:
+    """A category's levels as the model knows them: the baseline, those with a column, then the pooled."""
+    levels = [feature.baseline, *feature.indicators, *feature.pooled]
+    uses = ["baseline", *["own column"] * len(feature.indicators), *["pooled"] * len(feature.pooled)]
+    table = page.table(f"Levels of {feature.name}", len(levels))
+    cells = table.column("level", levels, format=feature.column.number_format or None)
+    table.column("use", uses)
+    return cells
+
+
+def encoded(
+    page: Page,
+    table: Table,
+    raw: Range,
+    features: Sequence[Feature],
+    levels: dict[int, Range],
+    train: Weighted,
+) -> Features:
+    """Indicators for categories, and fills for missing values. Plain numbers are used where they stand."""
+    plain = Features(raw, [feature.name for feature in features])
+    if not any(feature.is_category or feature.fill for feature in features):
+        return plain
+    fills = page.lines("Stand-ins for missing values", note="They come from the training rows.")
+    coded: list[_Coded] = []
+    for source, feature in enumerate(features):
+        if feature.is_category:
+            coded += _indicators(source, feature, levels[source])
+        elif feature.fill:
+            statistic = _statistic(feature, raw[:, source], train.weight)
+            role = None if isinstance(statistic, Expr) else Role.RECORDED
+            coded.append(
+                _filled(
+                    source, feature, fills.add(feature.name, statistic, role, note=feature.fill.statistic)
+                )
+            )
+        else:
+            coded.append(
+                _Coded(feature.name, source, lambda cells: cells, feature.column.number_format or None)
+            )
+        if feature.fill and feature.fill.indicator:
+            coded.append(_Coded(f"{feature.name} missing", source, lambda cells: flag(cells == "")))
+    names = _distinct([column.name for column in coded])
+
+    def step(rows: Table, source: Range) -> Range:
+        formulas = [column.formula(source[:, column.source]) for column in coded]
+        return rows.column(names, formulas, format=[column.number_format for column in coded])
+
+    return plain.then(table, step, names)
+
+
+def _statistic(feature: Feature, cells: Range, weight: Term) -> Term:
+    assert feature.fill
+    counted = weight * ISNUMBER(cells)
+    if feature.fill.statistic == "mean":
+        return SUMPRODUCT(weight * cells) / SUMPRODUCT(counted)
+    return MEDIAN(IF(counted, cells)) if feature.fill.statistic == "median" else feature.fill.value
+
+
+def _filled(source: int, feature: Feature, stand_in: Range) -> _Coded:
+    return _Coded(feature.name, source, lambda cells: IF(cells == "", stand_in, cells), None)
+
+
+def _indicators(source: int, feature: Feature, levels: Range) -> list[_Coded]:
+    def indicator(name: str, members: Range, holds_fill: bool) -> _Coded:
+        def formula(cells: Range) -> Expr:
+            matches = flag(cells == members) if members.size == 1 else SUMPRODUCT(flag(members == cells.each))
+            return IF(cells == "", int(holds_fill), matches) if feature.fill else matches
+
+        return _Coded(f"{feature.name}={name}", source, formula)
+
+    stand_in = feature.fill.value if feature.fill else None
+    coded = [
+        indicator(level_text(level), levels[position, :], level == stand_in)
+        for position, level in enumerate(feature.indicators, 1)
+    ]
+    if feature.pooled:
+        coded.append(indicator("(other)", levels[-len(feature.pooled) :, :], stand_in in feature.pooled))
+    return coded
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A column may be called what another's indicator is, and results are keyed by name."""
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += "'"
+        taken[name] = None
+    return list(taken)
+
+
+def measure_scaling(page: Page, features: Features, train: Weighted, *, centre: bool = True) -> Scaling:
+    """The training rows' mean and population deviation. A constant column gets a deviation of 1."""
+    table = page.table("Scaling, from the training rows", ["mean", "deviation"])
+    cells, x = table.column(features.names), features.x.column
+    mean = cells[0, :].fill(train.mean(x) if centre else 0)
+    spread = SQRT(train.mean((x - mean.each) ** 2))
+    return Scaling(mean, cells[1, :].fill(IF(spread > _ROUNDING * ABS(mean), spread, 1)))
+
+
+def standardised(page: Page, table: Table, features: Features, train: Weighted) -> Features:
+    scaling = measure_scaling(page, features, train)
+    headers = [joined(name, " (scaled)") for name in features.names]
+
+    def step(rows: Table, x: Range) -> Range:
+        return rows.column(headers, (x - scaling.mean) / scaling.deviation)
+
+    return features.then(table, step, features.names)._replace(scaling=scaling)

@@ -1,0 +1,99 @@
+"""Two classes. The columns `intercept`, `prob` and `LH` and the cell `MLE` are the textbook's own."""
+
+from __future__ import annotations
+
+from excelml.book.appearance import Role
+from excelml.layout.expression import Term, flag, negated, total
+from excelml.layout.functions import ABS, AND, EXP, IF, LN, MAX, MMULT
+from excelml.layout.numbers import WHOLE
+from excelml.layout.panels import Table, Zone
+from excelml.layout.ranges import Range
+from excelml.models.logistic.charts import boundary_charts
+from excelml.models.logistic.inference import infer
+from excelml.models.logistic.likelihood import (
+    MODERATE_Z,
+    check_features,
+    check_separation,
+    measures_of_fit,
+    objective,
+    penalty_input,
+    probability,
+    warn_if_unsolved,
+)
+from excelml.models.sums import linear, products
+from excelml.models.task import TOLERANCE, Prediction, Task
+
+
+class Binary:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        page, rows, settings, y = task.page, task.rows, task.settings, task.y
+        by_solver = settings.method == "solver"
+        self.status = task.status()
+        self.strength = penalty_input(task)
+        self.threshold = task.parameter(
+            "threshold", 0.5, "threshold", "a probability above it predicts the positive class", maximum=1
+        )
+
+        terms = [*["intercept"] * settings.intercept, *task.features.names]
+        self.table = page.table("Coefficients", terms, corner="term", zone=Zone.ANSWER)
+        self.b = b = self.table.column("coef", 0, Role.SOLVED) if by_solver else self.table.column("coef")
+        self.constant: Term = b[0, :] if settings.intercept else 0
+        self.coef = b[-task.x.width :, :]
+
+        parts = products(task.x, self.coef)
+        if settings.intercept:
+            parts.insert(0, self.constant * rows.column("intercept", 1, format=WHOLE))
+        z = total(parts)
+        self.prob = prob = rows.column("prob", probability(z))
+        safe = -LN(1 + EXP((1 - 2 * y) * z))
+        lh = rows.column("LH", safe if task.train.is_all else IF(task.train.weight == 1, safe, 0))
+        self.mle = task.fit.add("MLE", task.train.sum(lh), note="log-likelihood: the sum of LH", name="MLE")
+        goal = objective(task, self.mle, self.coef, self.strength)
+        self.prediction = self._classified(prob)
+
+        x = check_features(task) if self.strength is None else None
+        self.descent = None
+        if by_solver:
+            page.maximise(goal, b)
+            if settings.solve:
+                task.calculate().solve(page)
+        else:
+            from excelml.models.logistic.steps import descend
+
+            self.descent = descend(task, b, self.strength)
+        largest_z = task.calculate().number(MAX(ABS(MMULT(task.x, self.coef) + self.constant)))
+        is_moderate = largest_z < MODERATE_Z
+        if x is not None and not (is_moderate and by_solver and settings.solve):
+            check_separation(task, x)
+        if is_moderate and by_solver:
+            prob.fill(1 / (1 + EXP(negated(parts))))
+            lh.fill(y * LN(prob) + (1 - y) * LN(1 - prob))
+
+    def _classified(self, prob: Range) -> Prediction:
+        return Prediction(flag(prob > self.threshold), prob, prob)
+
+    def predict(self, table: Table, x: Range) -> Prediction:
+        return self._classified(table.column("prob", probability(linear(x, self.coef, self.constant))))
+
+    def report(self) -> None:
+        task, page = self.task, self.task.page
+        page.title += f": probability of {task.outcome.event(1)}"
+        if task.settings.intercept:
+            page.publish("intercept", self.b[0, :])
+        page.publish("coef", self.coef, task.features.names)
+        decrement = infer(task, self.table, self.b, self.prob, self.strength)
+        if self.descent is None:
+            task.judge(self.status, decrement <= TOLERANCE)
+        else:
+            task.judge(self.status, AND(decrement <= TOLERANCE, self.descent.has_settled), "not converged")
+        warn_if_unsolved(task, self.status, "" if self.descent is None else self.descent.advice)
+
+        share = page.workings.lines("The intercept alone").add(
+            "share of positive rows", task.train.mean(task.y)
+        )
+        null = task.train.size * (share * LN(share) + (1 - share) * LN(1 - share))
+        measures_of_fit(task, self.mle, null, self.b.height)
+        boundary_charts(task, self.predict, self.constant, self.coef)
+        if self.descent is not None:
+            self.descent.chart(task)

@@ -1,0 +1,77 @@
+"""Where the probability is one half: a value of one feature, or a line across two."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from excelml.book.chart import GREY, Axis, Mark, Series
+from excelml.layout.expression import Term
+from excelml.layout.functions import IF, IFERROR, MEDIAN_OF
+from excelml.layout.panels import Table
+from excelml.layout.ranges import Range
+from excelml.models.plots import curve, drawn, extent, plain_inputs, points_by_class
+from excelml.models.task import Prediction, Task
+
+
+def boundary_charts(
+    task: Task, predict: Callable[[Table, Range], Prediction], intercept: Term, coef: Range
+) -> None:
+    boundary = None
+    if task.x.width == 1:
+        halfway = task.features.unscaled(-(intercept / coef), 0)
+        note = f"the {task.features.names[0]} at which the probability is 0.5"
+        boundary = task.fit.add("boundary", IFERROR(halfway, "none"), note=note, name="boundary")
+    if plain_inputs(task) == 1:
+        _curve_chart(task, predict, boundary if task.features is task.source.features else None)
+    elif task.x.width == 2:
+        _line_chart(task, intercept, coef)
+
+
+def _curve_chart(task: Task, predict: Callable[[Table, Range], Prediction], boundary: Range | None) -> None:
+    name, raw, y, train = task.dataset.features[0].name, task.source.raw, task.y, task.train
+    table, along, x = curve(task)
+    prob = predict(table, x).probability
+    assert prob is not None
+
+    lines = task.page.workings.lines("Straight line, for contrast")
+    mean = lines.add("mean input", train.mean(raw))
+    slope = lines.add("slope", IFERROR(train.sum((raw - mean) * y) / train.sum((raw - mean) ** 2), 0))
+    level = lines.add("mean target", train.mean(y))
+    straight = table.column("straight line", level + slope * (along - mean))
+
+    across, up = drawn(task, (name, raw), ("y", y))
+    series: list[Series[Range]] = [
+        Series("data", across, up),
+        Series("logistic", along, prob, Mark.LINE),
+        Series("straight line", along, straight, Mark.THIN, GREY),
+    ]
+    if boundary is not None:
+        ends = task.page.workings.table(
+            "Boundary", ["foot", "top"], note="It has no height when it is off the chart."
+        )
+        at = ends.column(name, IF(boundary == "none", along[0], MEDIAN_OF(along[0], boundary, along[-1])))
+        series.append(
+            Series("boundary", at, ends.column("height", [0, IF(at[0] == boundary, 1, 0)]), Mark.DASHED, 2)
+        )
+    title = f"Probability of {task.outcome.event(1)}, by {name}"
+    look = task.dataset.features[0].column.number_format or "General"
+    task.page.chart(
+        title, Axis(name, number_format=look), Axis("probability", -0.2, 1.2, number_format="0.0"), series
+    )
+
+
+def _line_chart(task: Task, intercept: Term, coef: Range) -> None:
+    (across, up), names = task.x.columns, task.features.names
+    wide, tall = extent(task, names[0], across), extent(task, names[1], up)
+    table = task.page.workings.table(
+        "Decision line", ["one end", "other end"], note="It is cut to the points' box."
+    )
+    upright = IFERROR(MEDIAN_OF(tall[0], -(intercept + coef[0] * wide) / coef[1], tall[1]), tall)
+    y = table.column(names[1], upright)
+    x = table.column(
+        names[0], IFERROR(MEDIAN_OF(wide[0], -(intercept + coef[1] * y) / coef[0], wide[1]), wide)
+    )
+    series = points_by_class(task, across, up, task.y, task.outcome.classes)
+    series.append(Series("probability 0.5", x, y, Mark.LINE, GREY))
+    scaled = " (scaled)" if task.features.scaling else ""
+    task.page.chart("The classes and the decision line", f"{names[0]}{scaled}", f"{names[1]}{scaled}", series)

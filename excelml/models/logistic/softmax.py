@@ -1,0 +1,159 @@
+"""Three classes or more. Each has its own coefficients, which sum to zero across the classes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.appearance import Role
+from excelml.book.chart import Axis, Mark, Series
+from excelml.errors import InputError
+from excelml.layout.expression import Array, Expr, Term, total
+from excelml.layout.functions import ABS, EXP, IF, LN, MATCH, MAX, MMULT, SUM, SUMPRODUCT, TRANSPOSE
+from excelml.layout.numbers import WHOLE
+from excelml.layout.panels import Label, Table, Zone, joined
+from excelml.layout.ranges import Range
+from excelml.models.logistic.likelihood import (
+    MODERATE_Z,
+    check_features,
+    check_separation,
+    invert,
+    measures_of_fit,
+    objective,
+    penalty_input,
+    warn_if_unsolved,
+)
+from excelml.models.plots import curve, plain_inputs, points_by_class
+from excelml.models.sums import linear
+from excelml.models.task import TOLERANCE, Prediction, Task
+
+# The test of the optimum inverts a matrix of this size.
+MOST_COEFFICIENTS = 1000
+
+
+class Softmax:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        page, rows, settings, classes = task.page, task.rows, task.settings, task.outcome.classes
+        self.terms: list[Label] = [*["intercept"] * settings.intercept, *task.features.names]
+        _refuse_unfit(task, len(self.terms) * (len(classes) - 1))
+        self.status = task.status()
+        self.strength = penalty_input(task)
+
+        note = "One column for each class. The last makes each line sum to zero."
+        table = page.table("Coefficients", self.terms, corner="term", note=note, zone=Zone.ANSWER)
+        self.free = free = table.column(classes[:-1], 0, Role.SOLVED)
+        self.b = free.through(table.column(classes[-1], -SUM(free.row)))
+        self.coef = self.b[-task.x.width :, :]
+
+        z = self._scores(rows, task.x)
+        own = rows.column("z of its class", total((task.y == n) * each for n, each in enumerate(z.columns)))
+        safe = -LN(total(EXP(each - own) for each in z.columns))
+        lh = rows.column("LH", safe if task.train.is_all else IF(task.train.weight == 1, safe, 0))
+        self.mle = task.fit.add("MLE", task.train.sum(lh), note="log-likelihood: the sum of LH", name="MLE")
+        page.maximise(objective(task, self.mle, self.coef, self.strength), free)
+        self.prediction = self._classified(rows, z)
+
+        x = check_features(task) if self.strength is None else None
+        if settings.solve:
+            task.calculate().solve(page)
+        if x is not None and not (settings.solve and task.calculate().number(MAX(ABS(z))) < MODERATE_Z / 2):
+            check_separation(task, x)
+
+    def _scores(self, table: Table, x: Range) -> Range:
+        has_intercept = self.task.settings.intercept
+        scores = [linear(x, b[-x.width :, :], b[0, :] if has_intercept else 0) for b in self.b.columns]
+        return table.column([joined("z of ", name) for name in self.task.outcome.classes], scores)
+
+    def _classified(self, table: Table, z: Range) -> Prediction:
+        top = table.column("largest z", MAX(z.row))
+        headers = [joined("prob of ", name) for name in self.task.outcome.classes]
+        prob = table.column(headers, EXP(z - top) / SUMPRODUCT(EXP(z.row - top.each)))
+        return Prediction(table.column("predicted code", MATCH(top, z.row, 0) - 1, format=WHOLE), None, prob)
+
+    def predict(self, table: Table, x: Range) -> Prediction:
+        return self._classified(table, self._scores(table, x))
+
+    def report(self) -> None:
+        task, page, classes = self.task, self.task.page, self.task.outcome.classes
+        page.title += f": probability of each class of {task.outcome.name}"
+        if task.settings.intercept:
+            page.publish("intercept", self.b[0, :], classes)
+        page.publish("coef", self.coef.T, classes, task.features.names)
+        task.judge(self.status, self._decrement() <= TOLERANCE)
+        warn_if_unsolved(task, self.status, "Try --standardize, or a smaller --C.")
+
+        table = page.workings.table("The intercepts alone", classes, corner="class")
+        code = table.column("code", np.arange(len(classes)))
+        share = table.column("share of the rows", task.train.mean(task.y == code.each))
+        null = task.train.size * SUM(table.column("share × LN(share)", IF(share > 0, share * LN(share), 0)))
+        measures_of_fit(task, self.mle, null, self.free.size)
+        self._chart()
+
+    def _decrement(self) -> Range:
+        """gᵀH⁻¹g over the free coefficients. Centring keeps the digits of features that are far from 0."""
+        task, workings, terms = self.task, self.task.page.workings, self.terms
+        x, y, weight, prob = task.x, task.y, task.train.weight, self.prediction.probability
+        assert prob is not None
+        design = workings.table("Centred features", x.height, zone=Zone.ROWS).column(terms)
+        centre: Term = 0
+        if task.settings.intercept:
+            design[:, 0].fill(1)
+            centre = workings.table("Means", 1).column(task.features.names, task.train.mean(x.column))
+        design[:, -x.width :].fill(x - centre)
+        ridge = workings.table("Penalty on each term", terms).column("1/C")
+        ridge[-x.width :, :].fill(0 if self.strength is None else 1 / self.strength)
+        if task.settings.intercept:
+            ridge[0, :].fill(0)
+
+        names = [joined(joined(name, ": "), term) for name in task.outcome.classes[:-1] for term in terms]
+        table = workings.table("Gradient", names)
+        position, gradient = (
+            table.column("term", np.arange(len(names)))[: len(terms), :],
+            table.column("gradient"),
+        )
+        information = workings.table("Information matrix H", names).column(names)
+        *others, last = prob.columns
+        spans = [slice(n * len(terms), (n + 1) * len(terms)) for n in range(len(others))]
+        for a, (down, first) in enumerate(zip(spans, others, strict=True)):
+            residual = (y == a) - first - ((y == len(others)) - last)
+            pull = ridge * (self.b[:, a] - self.b[:, -1])
+            gradient[down, :].fill(Array(MMULT(design.T, weight * residual) - pull))
+            for b, (across, second) in enumerate(zip(spans, others, strict=True)):
+                shared: Expr = first + last if a == b else last
+                variance = weight * (shared - (first - last) * (second - last))
+                penalty = (position == position.T) * ridge * (2 if a == b else 1)
+                information[down, across].fill(Array(MMULT(TRANSPOSE(design * variance), design) + penalty))
+        curvature = invert(workings, names, information)
+        decrement = curvature.form(table.column("scaled gradient", gradient / curvature.scale))
+        return workings.lines("Test of the optimum").add("gᵀH⁻¹g", decrement, format="0.0E+00")
+
+    def _chart(self) -> None:
+        task, classes, names = self.task, self.task.outcome.classes, self.task.features.names
+        if plain_inputs(task) == 1:
+            table, along, x = curve(task)
+            prob = self.predict(table, x).probability
+            assert prob is not None
+            series = [Series(table.header(each), along, each, Mark.LINE) for each in prob.columns]
+            name = task.dataset.features[0].name
+            task.page.chart(
+                f"Probability of each class against {name}", name, Axis("probability", 0, 1), series
+            )
+        elif task.x.width > 1:
+            series = points_by_class(task, task.x[:, 0], task.x[:, 1], task.y, classes)
+            task.page.chart("The classes, by the first two features", str(names[0]), str(names[1]), series)
+
+
+def _refuse_unfit(task: Task, coefficients: int) -> None:
+    count = len(task.outcome.classes)
+    if task.settings.method != "solver":
+        raise InputError(
+            "bad-option",
+            f"--method {task.settings.method} is for two classes, and '{task.outcome.name}' has {count}. "
+            "Leave it out, or set one class against the rest with --positive.",
+        )
+    if coefficients > MOST_COEFFICIENTS:
+        raise InputError(
+            "too-large",
+            f"{count} classes of these features need {coefficients:,} coefficients, and the limit is "
+            f"{MOST_COEFFICIENTS:,}. Use fewer features or classes, or -m pca with --components.",
+        )

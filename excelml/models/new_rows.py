@@ -1,0 +1,183 @@
+"""Predictions for rows that a user types: the try-it panel of a model's sheet, and the Scoring sheet."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book.appearance import Role
+from excelml.book.values import Value
+from excelml.data.dataset import Feature
+from excelml.layout.draft import Draft
+from excelml.layout.expression import Expr, flag
+from excelml.layout.functions import (
+    CHOOSE,
+    COUNTA,
+    IF,
+    IFERROR,
+    INDEX,
+    ISNUMBER,
+    MATCH,
+    MAX,
+    OR,
+    SUMPRODUCT,
+)
+from excelml.layout.numbers import PERCENT, WHOLE
+from excelml.layout.page import Page, Rank
+from excelml.layout.panels import Label, Table, Zone, joined
+from excelml.layout.ranges import Range
+from excelml.models.source import Source
+from excelml.models.task import Prediction, Supervised, Task
+
+SCORING_SHEET = "Scoring"
+SCORING_ROWS = 200
+
+# What can be wrong with a typed value, from least to most serious. From _BLANK on, there is no prediction.
+_OUTSIDE, _FILLED, _BLANK, _NOT_NUMBER, _UNSEEN = range(1, 6)
+_FAULTS = (
+    " is outside the training range",
+    " is blank, so it is filled in",
+    " is blank",
+    " is not a number",
+    " is not a known category",
+)
+
+
+class Model(NamedTuple):
+    task: Task
+    fitted: Supervised
+    is_classifier: bool
+
+
+class _Checked(NamedTuple):
+    """`x` is made from stand-ins wherever `is_usable` is false, so that no cell shows an error."""
+
+    x: Range
+    is_usable: Expr
+    message: Expr
+
+
+def _checked(source: Source, table: Table, typed: Range) -> _Checked:
+    features = source.dataset.features
+    names = [feature.name for feature in features]
+    faults = table.column([f"{name}: fault" for name in names], format=WHOLE)
+    for position, (feature, cells) in enumerate(zip(features, typed.columns, strict=True)):
+        if feature.is_category:
+            fault = IF(SUMPRODUCT(flag(source.levels[position] == cells.each)) > 0, 0, _UNSEEN)
+        else:
+            least, greatest = source.extremes[0, position], source.extremes[1, position]
+            fault = IF(
+                ISNUMBER(cells), IF(OR(cells.each < least, cells.each > greatest), _OUTSIDE, 0), _NOT_NUMBER
+            )
+        unreadable = _UNSEEN if feature.is_category else _NOT_NUMBER
+        faults[:, position].fill(
+            IFERROR(IF(cells == "", _FILLED if feature.fill else _BLANK, fault), unreadable)
+        )
+    worst = table.column("worst fault", MAX(faults.row), format=WHOLE)
+    clean = table.column(names, IF(faults == _FILLED, "", IF(faults < _BLANK, typed, source.extremes[0, :])))
+    culprit = INDEX(table.header(clean), 1, MATCH(worst, faults.row, 0))
+    message = IF(worst == 0, "", culprit & CHOOSE(worst, *_FAULTS))
+    return _Checked(source.features.of(table, clean), worst < _BLANK, message)
+
+
+def _predicted(model: Model, table: Table, checked: _Checked) -> Prediction:
+    task = model.task
+    return model.fitted.predict(table, task.features.of(table, checked.x, len(task.source.features.steps)))
+
+
+def _answer(model: Model, prediction: Prediction) -> Expr:
+    labels = model.task.outcome.labels
+    return (
+        INDEX(labels, prediction.value + 1)
+        if model.is_classifier and labels is not None
+        else prediction.value
+    )
+
+
+def _probability_labels(model: Model, probability: Range) -> list[Label]:
+    outcome = model.task.outcome
+    return [joined("probability of ", outcome.event(code)) for code in range(-probability.width, 0)]
+
+
+def _guard(page: Page, source: Source, position: int, cells: Range) -> None:
+    page.validate(cells, choices=source.levels.get(position))
+
+
+def try_it(model: Model) -> None:
+    """One row to type, laid out downwards so that any number of inputs fits beside the charts."""
+    page, source = model.task.page, model.task.source
+    features = source.dataset.features
+    lines = page.lines("Try it", note="Type a value for each input, and read the prediction.")
+    cells = [
+        lines.add(feature.name, _typical(feature), Role.INPUT, format=feature.column.number_format or None)
+        for feature in features
+    ]
+    for position, cell in enumerate(cells):
+        _guard(page, source, position, cell)
+    page.define("try_it", Range(cells[0].patch, (0, 0), (len(cells), 1)))
+
+    table = page.workings.table("Try it", 1)
+    typed = table.column([feature.name for feature in features], [IF(cell == "", "", cell) for cell in cells])
+    checked = _checked(source, table, typed)
+    prediction = _predicted(model, table, checked)
+    if prediction.probability is not None:
+        labels = _probability_labels(model, prediction.probability)
+        shares = [
+            lines.add(label, IF(checked.is_usable, share, ""), format=PERCENT)
+            for label, share in zip(labels, prediction.probability.columns, strict=True)
+        ]
+        page.define("try_probability", Range(shares[0].patch, (0, 0), (len(shares), 1)))
+    answer = IF(checked.is_usable, _answer(model, prediction), "")
+    label = f"predicted {model.task.outcome.name}"
+    page.define(
+        "try_prediction", lines.add(label, answer, format=_answer_format(model), note=checked.message)
+    )
+
+
+def _answer_format(model: Model) -> str | None:
+    return "General" if model.is_classifier else None
+
+
+def _typical(feature: Feature) -> Value:
+    if feature.is_category:
+        return feature.baseline
+    sample = feature.column.values[:: len(feature.column.values) // 1000 + 1]
+    known = np.sort(sample[np.isfinite(sample)])
+    middle = float(known[len(known) // 2]) if len(known) else float(np.nanmax(feature.column.values))
+    return middle if middle.is_integer() else float(f"{middle:.8g}")
+
+
+def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model]) -> None:
+    page = draft.page(SCORING_SHEET, "Score new rows", Rank.SCORING)
+    page.intro.add(
+        f"Type or paste up to {SCORING_ROWS} rows into the yellow cells. Predictions appear to their right."
+    )
+    features: Sequence[Feature] = source.dataset.features
+    table = page.table("", SCORING_ROWS, zone=Zone.ROWS)
+    page.freeze(table)
+    formats = [feature.column.number_format or None for feature in features]
+    typed = page.define(
+        "new_rows", table.column([feature.name for feature in features], None, Role.INPUT, format=formats)
+    )
+    for position, cells in enumerate(typed.columns):
+        _guard(page, source, position, cells)
+
+    workings = page.workings.table("One line for each row of the Scoring sheet", SCORING_ROWS, zone=Zone.ROWS)
+    is_typed = workings.column("cells typed", COUNTA(typed.row), format=WHOLE) > 0
+    checked = _checked(source, workings, typed)
+    is_shown = workings.column("is shown", is_typed * checked.is_usable, format=WHOLE) == 1
+    for name, model in models.items():
+        prediction = _predicted(model, workings, checked)
+        owner, key = f"{name}: " if len(models) > 1 else "", name.replace("-", "_")
+        answer = IF(is_shown, _answer(model, prediction), "")
+        header = f"{owner}predicted {model.task.outcome.name}"
+        page.define(
+            f"{key}_prediction", table.column(header, answer, format=_answer_format(model) or "0.0000")
+        )
+        if prediction.probability is not None:
+            headers = [joined(owner, label) for label in _probability_labels(model, prediction.probability)]
+            shares = table.column(headers, IF(is_shown, prediction.probability, ""), format=PERCENT)
+            page.define(f"{key}_probability", shares)
+    page.signal(page.define("message", table.column("message", IF(is_typed, checked.message, ""))), "")

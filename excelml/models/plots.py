@@ -1,0 +1,76 @@
+"""The ranges that charts draw. They are live, hold no error value, and have `MOST_POINTS` rows at most."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from excelml.book.chart import Mark, Series
+from excelml.layout.expression import Expr
+from excelml.layout.functions import IF, IFERROR, INDEX, MATCH, MAX, MIN
+from excelml.layout.panels import Label, Table, Zone, joined
+from excelml.layout.ranges import Range
+from excelml.models.task import Task
+
+MOST_POINTS = 1000
+
+
+def plain_inputs(task: Task) -> int:
+    """How many inputs the table has if all are plain numbers, which can be a chart's axes; else 0."""
+    features = task.dataset.features
+    return 0 if any(feature.is_category or feature.fill for feature in features) else len(features)
+
+
+def drawn(task: Task, *columns: tuple[Label, Range]) -> list[Range]:
+    """Columns of the data, each given with a header: as they are, or evenly spaced rows of them."""
+    height = columns[0][1].height
+    if height <= MOST_POINTS:
+        return [cells for _, cells in columns]
+    table = task.page.workings.table("Rows that a chart draws", MOST_POINTS, zone=Zone.ROWS)
+    row = table.column("row", np.linspace(1, height, MOST_POINTS).round())
+    return [table.column(header, INDEX(cells, row)) for header, cells in columns]
+
+
+def points_by_class(
+    task: Task, x: Range, y: Range, code: Range, classes: Sequence[Label]
+) -> list[Series[Range]]:
+    """One series for each class; `code` is each row's position in `classes`.
+
+    A series cannot skip a row without an error value, so rows of other classes hide under its first point.
+    """
+    x, y, code = drawn(task, ("x", x), ("y", y), ("class", code))
+    table = task.page.workings.table("Points of each class", x.height, zone=Zone.ROWS)
+    firsts = task.page.workings.table("First point of each class", classes, corner="class")
+    position = firsts.column("code", np.arange(len(classes)))
+    first = firsts.column("row", IFERROR(MATCH(position, code, 0), 1), format="0")
+    hidden = firsts.column("x", INDEX(x, first)), firsts.column("y", INDEX(y, first))
+    series: list[Series[Range]] = []
+    for n in range(len(classes)):
+        across, up = (
+            table.column(joined(classes[n], axis), IF(code == n, cells, under[n, :]))
+            for axis, cells, under in zip((": x", ": y"), (x, y), hidden, strict=True)
+        )
+        series.append(Series(firsts.labels[n, :], across, up, Mark.POINTS, n))
+    return series
+
+
+def extent(task: Task, name: Label, cells: Range) -> Range:
+    """The least and greatest value of a column, one above the other."""
+    table = task.page.workings.table("Extent of a chart", ["least", "greatest"])
+    return table.column(name, [MIN(cells), MAX(cells)])
+
+
+def between(ends: Range, share: Expr) -> Expr:
+    return ends[0] + (ends[1] - ends[0]) * share
+
+
+def curve(task: Task, points: int = 101) -> tuple[Table, Range, Range]:
+    """For one input: a table, evenly spaced values in it, and their features, ready to predict."""
+    name = task.dataset.features[0].name
+    ends = extent(task, name, task.source.raw)
+    table = task.page.workings.table("Curve", points)
+    raw = table.column(
+        name, between(ends, table.column("share of the way", np.linspace(0, 1, points), format="0.000"))
+    )
+    return table, raw, task.features.of(table, raw)

@@ -1,0 +1,111 @@
+"""How well a score ranks two classes: the ROC curve, AUC, Gini, KS and calibration.
+
+FREQUENCY counts the rows between thresholds, so a spreadsheet's work grows no faster than the rows.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.chart import GREY, Axis, Mark, Series
+from excelml.layout.expression import Array
+from excelml.layout.functions import (
+    ABS,
+    FREQUENCY,
+    IF,
+    IFERROR,
+    INDEX,
+    MAX,
+    MAX_OF,
+    ROUNDUP,
+    SMALL,
+    SUM,
+    SUMPRODUCT,
+)
+from excelml.layout.numbers import COUNT, PERCENT
+from excelml.layout.panels import Lines, Zone
+from excelml.layout.ranges import Range
+from excelml.models.sums import Weighted
+from excelml.models.task import Prediction, Task
+
+EXACT_ROWS = 2000
+THRESHOLDS = 1000
+_GROUPS = 10
+# Added to each decile's top score, so that rounding cannot decide which side of it a row falls.
+_MARGIN = 1e-9
+
+
+def rank_scores(task: Task, lines: Lines, rows: Weighted, word: str, prediction: Prediction) -> None:
+    score, y = prediction.score, task.y
+    assert score is not None
+    is_exact = score.height <= EXACT_ROWS
+    count = score.height if is_exact else THRESHOLDS
+    note = "Each line counts the rows whose score is above the line before, up to its own threshold."
+    table = task.page.workings.table(f"ROC curve, {word} rows", count + 2, note=note, zone=Zone.ROWS)
+    rank = table.column("rank", [None, *range(1, count + 1), "above"])[1:-1]
+    sample = score
+    if not is_exact:
+        spaced = np.linspace(1, score.height, count).round()
+        row = table.column("sampled row", [None, *spaced.tolist(), None])[1:-1]
+        sample = table.column("its score")[1:-1].fill(INDEX(score, row))
+    ordered = table.column("score of that rank")[1:-1].fill(Array(SMALL(sample, rank)))
+    # Spreadsheets differ on which of two equal thresholds gets the rows, so a few last bits keep them apart.
+    threshold = table.column("threshold")[1:-1].fill(ordered + rank * (ABS(ordered) * 5e-16 + 1e-300))
+
+    def counted(name: str, code: int) -> tuple[Range, Range]:
+        """The rows of one class between thresholds, and the share of them above each."""
+        cells = table.column(f"{name} rows", format=COUNT)[1:]
+        cells.fill(Array(FREQUENCY(IF(rows.weight * (y == code), score), threshold)))
+        share = table.column(f"{'true' if code else 'false'} positive rate")
+        share[0].fill(1)
+        share[1:].fill(1 - SUM(cells.so_far) / MAX_OF(SUM(cells), 1))
+        return cells, share
+
+    (positives, found), (negatives, alarms) = counted("positive", 1), counted("negative", 0)
+    has_both = SUM(positives) * SUM(negatives) > 0
+    area = SUMPRODUCT(alarms[:-1] - alarms[1:], found[:-1] + found[1:]) / 2
+    label = "AUC" if is_exact else "AUC (approximate)"
+    note = (
+        "chance that a positive row outscores a negative one"
+        if is_exact
+        else f"from {THRESHOLDS:,} thresholds"
+    )
+    auc = lines.add(label, IF(has_both, area, "n/a"), note=note, name="AUC")
+    lines.add("Gini", IF(has_both, 2 * auc - 1, "n/a"), note="2 × AUC − 1", name="Gini")
+    widest = IF(has_both, MAX(ABS(found - alarms)), "n/a")
+    lines.add("KS", widest, note="widest gap between the classes' cumulative shares", name="KS")
+
+    ends = task.page.workings.table("Guessing at random", 2).column("rate", [0, 1])
+    task.page.chart(
+        f"ROC curve, {word} rows",
+        Axis("false positive rate", 0, 1),
+        Axis("true positive rate", 0, 1),
+        [Series("model", alarms, found, Mark.LINE), Series("guessing", ends, ends, Mark.DASHED, GREY)],
+    )
+    _calibration(task, rows, word, score, prediction.probability is not None)
+
+
+def _calibration(task: Task, rows: Weighted, word: str, score: Range, is_probability: bool) -> None:
+    running = task.page.workings.table(f"Running totals by decile, {word} rows", _GROUPS)
+    decile = running.column("decile", np.arange(1, _GROUPS + 1))
+    top = SMALL(rows.only(score), ROUNDUP(rows.size * decile / _GROUPS, 0))
+    within = score <= running.column("up to", Array(top + _MARGIN)).each
+    totals = [
+        running.column("rows", rows.sum(within), format=COUNT),
+        running.column("sum of scores", rows.sum(within * score)),
+        running.column("positive rows", rows.sum(within * task.y), format=COUNT),
+    ]
+
+    note = "The rows in ten groups, from the lowest scores to the highest."
+    table = task.page.table(
+        f"Calibration, {word} rows", [f"decile {n + 1}" for n in range(_GROUPS)], note=note
+    )
+    size = table.column("rows", format=COUNT)
+    predicted = table.column("predicted", format=PERCENT) if is_probability else table.column("mean score")
+    observed = table.column("observed", format=PERCENT)
+    size[0].fill(totals[0][0])
+    size[1:].fill(totals[0][1:] - totals[0][:-1])
+    for mean, total in zip((predicted, observed), totals[1:], strict=True):
+        mean[0].fill(IFERROR(total[0] / size[0], ""))
+        mean[1:].fill(IFERROR((total[1:] - total[:-1]) / size[1:], ""))
+    task.page.define("calibration", size.through(predicted).through(observed))

@@ -1,0 +1,46 @@
+"""Sums over some of the rows, and across the features."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from excelml.layout.expression import Expr, Term, total
+from excelml.layout.functions import AVERAGE, IF, MMULT, SUM, SUMPRODUCT
+from excelml.layout.ranges import Range
+
+# Up to this many features, a formula spells out each product.
+_SPELT_OUT = 12
+
+
+class Weighted(NamedTuple):
+    """Some rows of the data. `weight` is 1 or 0 in each row, or the plain number 1 when all rows count."""
+
+    weight: Term
+    size: Expr
+
+    @property
+    def is_all(self) -> bool:
+        return not isinstance(self.weight, Expr)
+
+    def sum(self, term: Expr) -> Expr:
+        return SUM(term) if self.is_all and isinstance(term, Range) else SUMPRODUCT(self.weight * term)
+
+    def mean(self, term: Expr) -> Expr:
+        return AVERAGE(term) if self.is_all and isinstance(term, Range) else self.sum(term) / self.size
+
+    def only(self, term: Expr) -> Expr:
+        """For functions such as MAX, which skip the FALSE that other rows give."""
+        return term if self.is_all else IF(self.weight == 1, term)
+
+
+def products(x: Range, coefficients: Range) -> list[Expr]:
+    """The terms of each row's features times a column of coefficients."""
+    if x.width > _SPELT_OUT:
+        return [MMULT(x.row, coefficients.whole)]
+    return [coefficients[position, :] * column for position, column in enumerate(x.columns)]
+
+
+def linear(x: Range, coefficients: Range, intercept: Term = 0) -> Expr:
+    """The intercept plus each row's features times a column of coefficients."""
+    first, *rest = products(x, coefficients)
+    return total([intercept + first, *rest])

@@ -1,0 +1,112 @@
+"""What a model file is given, and what it gives back."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from excelml.book.appearance import Role
+from excelml.book.values import Mask
+from excelml.errors import Notice
+from excelml.layout.calculation import Calculation
+from excelml.layout.expression import Expr
+from excelml.layout.functions import IF, IFERROR, SUM
+from excelml.layout.page import Page
+from excelml.layout.panels import Table, Zone
+from excelml.layout.ranges import Range
+from excelml.models.encoding import Features
+from excelml.models.settings import Settings
+from excelml.models.source import Outcome, Source
+from excelml.models.sums import Weighted
+
+SOLVED, NOT_SOLVED = "solved", "not at the optimum: solve again"
+# Loose enough for Excel's own Solver.
+TOLERANCE = 1e-4
+EXCEL_SOLVER_CELLS = 200
+
+
+class Prediction(NamedTuple):
+    """Formulas with a value for each row of a table. They may be columns, or arithmetic on columns.
+
+    `value` is the quantity or the class's position. Of two classes, `score` ranks the rows by how positive
+    they are. `probability` has one column for the positive class of two, or else one for each class.
+    """
+
+    value: Expr
+    score: Range | None = None
+    probability: Range | None = None
+
+
+class Fitted(Protocol):
+    def report(self) -> None:
+        """Lay out all that the fit itself does not need. Cross-validation never calls this."""
+
+
+class Supervised(Fitted, Protocol):
+    prediction: Prediction
+
+    def predict(self, table: Table, x: Range) -> Prediction:
+        """Add to `table` whatever columns it takes to predict from its features `x`."""
+
+
+class Task:
+    """One model's sheet and inputs.
+
+    `rows` is the table for the model's own column beside each row of data. `train` weighs the rows to fit,
+    and `training` says which they are now. A `trial` is a cross-validation fit, whose sheet nobody sees.
+    """
+
+    def __init__(self, page: Page, source: Source, settings: Settings, fold: Mask | None = None) -> None:
+        self.page, self.source, self.settings = page, source, settings
+        self.dataset = source.dataset
+        self.features: Features = source.features
+        self.is_trial = fold is not None
+        self.warnings: list[Notice] = []
+        self.objective = ""
+        self.fit = page.lines("Fit", zone=Zone.ANSWER)
+        self.inputs = page.lines("Settings")
+        shares_sheet = page is source.page
+        self.rows = source.table if shares_sheet else page.table("Rows", self.dataset.size, zone=Zone.ROWS)
+        self.training, self.train = self.dataset.is_training, source.train
+        if fold is not None:
+            weight = self.rows.column("in this fit", fold, Role.DATA)
+            self.training, self.train = fold, Weighted(weight, self.fit.add("rows", SUM(weight)))
+
+    @property
+    def x(self) -> Range:
+        return self.features.x
+
+    @property
+    def outcome(self) -> Outcome:
+        assert self.source.outcome is not None
+        return self.source.outcome
+
+    @property
+    def y(self) -> Range:
+        return self.outcome.y
+
+    def calculate(self) -> Calculation:
+        return self.page.draft.calculate()
+
+    def parameter(
+        self,
+        label: str,
+        value: float,
+        name: str,
+        note: str,
+        *,
+        minimum: float | None = 0,
+        maximum: float | None = None,
+    ) -> Range:
+        """A number that the user may change, under a defined name. An int must stay whole."""
+        cell = self.page.define(name, self.inputs.add(label, value, Role.INPUT, note=note))
+        return self.page.validate(cell, minimum=minimum, maximum=maximum, whole=isinstance(value, int))
+
+    def status(self) -> Range:
+        """The cell for the live verdict. Ask for it first, to head the sheet, and `judge` it later."""
+        return self.page.signal(self.fit.add("status", name="status"), SOLVED)
+
+    def judge(self, status: Range, is_solved: Expr, otherwise: str = NOT_SOLVED) -> None:
+        status.fill(IFERROR(IF(is_solved, SOLVED, otherwise), otherwise))
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.append(Notice(code, message))
