@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -97,6 +97,15 @@ def lift_kinks(variables: Tensor, outputs: Sequence[Tensor]) -> Lifted:
             elif any(x in lifted for x in step.inputs):
                 lifted[step] = step.op(*inputs)
     return Lifted([lifted.get(x, x) for x in outputs], kinks)
+
+
+def substituted(replacements: Mapping[Tensor, Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
+    """The outputs again, with other tensors standing for the variables."""
+    new = dict(replacements)
+    for step in steps_between(list(replacements), outputs):
+        assert step.op is not None
+        new[step] = step.op(*(new.get(x, x) for x in step.inputs))
+    return [new.get(x, x) for x in outputs]
 
 
 def _kink(step: Tensor, argument: Tensor, varying: Indices) -> Kink:

@@ -22,7 +22,7 @@ def solve_linear(matrices: Matrices, run: Run) -> Outcome:
     program = LinearProgram(matrices, run)
     state = program.solve()
     if state in (_State.kInfeasible, _State.kUnbounded, _State.kUnboundedOrInfeasible):
-        return program.without_optimum()
+        return without_optimum(matrices, run)
     if not program.has_point():
         return Outcome(Status.FAILED)
     x, proved = program.point(), state == _State.kOptimal
@@ -37,6 +37,39 @@ def solve_linear(matrices: Matrices, run: Run) -> Outcome:
         return Outcome(Status.FEASIBLE, x)
     return Outcome(
         Status.OPTIMAL, x, 0.0, program.duals(), program.ranges() if run.options.sensitivity else None
+    )
+
+
+def without_optimum(matrices: Matrices, run: Run) -> Outcome:
+    """Tell a model with no point from one with no limit, and say what makes it so."""
+    return infeasibility(matrices, run) or unboundedness(matrices, run) or Outcome(Status.FAILED)
+
+
+def infeasibility(matrices: Matrices, run: Run) -> Outcome | None:
+    """None if there is a point."""
+    constraints = LinearProgram(matrices._replace(costs=np.zeros_like(matrices.costs)), run)
+    state = constraints.solve()
+    if state == _State.kInfeasible:
+        return Outcome(Status.INFEASIBLE, conflict=constraints.conflict())
+    return Outcome(Status.FAILED) if run.stopped_by else None
+
+
+def unboundedness(matrices: Matrices, run: Run) -> Outcome | None:
+    """Given that there is a point, a direction that keeps every constraint and lowers the cost is proof."""
+    bounds, limits = (
+        Bounds(np.where(np.isfinite(lower), 0.0, -reach), np.where(np.isfinite(upper), 0.0, reach))
+        for (lower, upper), reach in ((matrices.bounds, _units(matrices)[1]), (matrices.limits, np.inf))
+    )
+    rays = LinearProgram(
+        matrices._replace(bounds=bounds, limits=limits, integer=np.zeros_like(matrices.integer)), run
+    )
+    if rays.solve() != _State.kOptimal:
+        return None
+    ray = rays.point()
+    return (
+        Outcome(Status.UNBOUNDED, ray)
+        if matrices.costs @ ray < -1e-9 * np.abs(matrices.costs * ray).sum()
+        else None
     )
 
 
@@ -138,27 +171,6 @@ class LinearProgram:
             _room(*(side * self.row_units for side in (limits, lowest, highest))),
         )
 
-    def without_optimum(self) -> Outcome:
-        """Tell a model with no point from one with no limit, and say what makes it so."""
-        relaxed = self.matrices._replace(integer=np.zeros_like(self.matrices.integer))
-        constraints = LinearProgram(
-            self.matrices._replace(costs=np.zeros_like(self.matrices.costs)), self.run
-        )
-        state = constraints.solve()
-        if state == _State.kInfeasible:
-            return Outcome(Status.INFEASIBLE, conflict=constraints.conflict())
-        if state != _State.kOptimal:
-            return Outcome(Status.FAILED)
-        # A direction that keeps every constraint and lowers the cost proves that there is no limit.
-        bounds, limits = (
-            Bounds(np.where(np.isfinite(lower), 0.0, -reach), np.where(np.isfinite(upper), 0.0, reach))
-            for (lower, upper), reach in ((self.bounds, self.units), (self.limits, np.inf))
-        )
-        rays = LinearProgram(relaxed._replace(bounds=bounds, limits=limits), self.run)
-        if rays.solve() == _State.kOptimal and relaxed.costs @ (ray := rays.point()) < 0:
-            return Outcome(Status.UNBOUNDED, ray)
-        return Outcome(Status.FAILED)
-
     def conflict(self) -> Conflict:
         """Leave out ever smaller groups of rows, then of bounds, for as long as the rest still conflict."""
         height, size = len(self.row_units), len(self.units)
@@ -167,8 +179,8 @@ class LinearProgram:
 
         def conflicts(kept: Any) -> bool:
             rows, lower, upper = np.split(kept, [height, height + size])
-            self.highs.changeRowsBounds(height, row_numbers, *_only(self.limits, rows, rows))
-            self.highs.changeColsBounds(size, numbers, *_only(self.bounds, lower, upper))
+            self.highs.changeRowsBounds(height, row_numbers, *self.limits.only(rows, rows))
+            self.highs.changeColsBounds(size, numbers, *self.bounds.only(lower, upper))
             return self.solve() == _State.kInfeasible
 
         kept = np.concatenate([np.ones(height, bool), *map(np.isfinite, self.bounds)])
@@ -200,10 +212,6 @@ class LinearProgram:
 
 def _room(values: Floats, lowest: Floats, highest: Floats) -> tuple[Floats, Floats]:
     return np.maximum(highest - values, 0.0), np.maximum(values - lowest, 0.0)
-
-
-def _only(bounds: Bounds, lower: Any, upper: Any) -> Bounds:
-    return Bounds(np.where(lower, bounds.lower, -np.inf), np.where(upper, bounds.upper, np.inf))
 
 
 def _units(matrices: Matrices) -> tuple[Floats, Floats, float]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from excelml.book.values import Floats, Indices, Mask
+from excelml.engine.links import Sparse
 from excelml.engine.program import Program
 from excelml.engine.tensor import Tensor
 from excelml.solver.solution import Status
@@ -18,6 +19,8 @@ from excelml.solver.solution import Status
 # methods aim ten times closer.
 PRECISION = 1e-6
 AIM = 1e-7
+# The most entries in a Hessian and a Jacobian that are held whole.
+_DENSE_ENTRIES = 30_000_000
 
 
 class Bounds(NamedTuple):
@@ -33,11 +36,25 @@ class Bounds(NamedTuple):
     def take(self, which: Indices | Mask) -> Bounds:
         return Bounds(self.lower[which], self.upper[which])
 
+    def only(self, lower: Mask, upper: Mask) -> Bounds:
+        return Bounds(np.where(lower, self.lower, -np.inf), np.where(upper, self.upper, np.inf))
+
     def in_units(self, origin: Floats | float, unit: Floats | float) -> Bounds:
         return Bounds((self.lower - origin) / unit, (self.upper - origin) / unit)
 
     def joined(self, other: Bounds) -> Bounds:
         return Bounds(np.concatenate([self.lower, other.lower]), np.concatenate([self.upper, other.upper]))
+
+    def terms(self, rows: Sparse) -> Bounds:
+        """The least and the most that each entry of the rows can add."""
+        ends = [np.where(rows.values == 0, 0.0, rows.values * end[rows.columns]) for end in self]
+        return Bounds(np.minimum(*ends), np.maximum(*ends))
+
+    def image(self, rows: Sparse) -> Bounds:
+        """The least and the most that each row can be."""
+        return Bounds(
+            *(np.bincount(rows.rows, end, rows.height).astype(np.float64) for end in self.terms(rows))
+        )
 
 
 class Duals(NamedTuple):
@@ -73,6 +90,8 @@ class Outcome(NamedTuple):
     duals: Duals | None = None
     ranges: Ranges | None = None
     conflict: Conflict | None = None
+    # Variables along which the cost kept falling, however far they went.
+    receding: Indices | None = None
 
     @property
     def solved(self) -> bool:
@@ -104,12 +123,22 @@ class Model:
         self.size, self.height = len(self.start), len(limits.lower)
         self.cost_degree = int(self.program.degrees[0])
         self.row_degree = int(self.program.degrees[1:].max(initial=0))
+        self.degree = max(self.cost_degree, self.row_degree)
+        self.fits_dense = self.size * (self.size + self.height) <= _DENSE_ENTRIES
 
     def within(self, bounds: Bounds) -> Model:
         """The continuous problem between other bounds."""
         model = copy.copy(self)
         model.bounds, model.integer, model.permutations = bounds, np.zeros(self.size, bool), ()
         return model
+
+    @cached_property
+    def residuals(self) -> Program | None:
+        """If there are no rows, and the cost rises with a sum of squares, the terms that are squared."""
+        from excelml.engine.structure import sum_of_squares
+
+        terms = None if self.height else sum_of_squares(self.variables, self.cost)
+        return None if terms is None else Program([self.variables], [terms])
 
     @cached_property
     def _with_rights(self) -> Program:

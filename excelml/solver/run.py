@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from excelml.book.values import Floats
+from excelml.solver.model import Model
 from excelml.solver.solution import Options, Progress
 
 _QUIET_SECONDS, _SECONDS_BETWEEN_REPORTS = 0.5, 0.2
@@ -22,15 +23,13 @@ class Stopped(Exception):
 
 
 class Run:
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, model: Model, sign: float, options: Options, began: float) -> None:
+        self.model, self.sign, self.options, self._began = model, sign, options, began
         self.method = "none"
-        self.sign = 1.0
         self.stopped_by: str | None = None
         self.best: Floats | None = None
         self.best_rank = (np.inf, np.inf)
         self._shown: tuple[float | None, float | None] = None, None
-        self._began = time.perf_counter()
         self._next_report = _QUIET_SECONDS
 
     @cached_property
@@ -45,9 +44,9 @@ class Run:
     def seconds_left(self) -> float:
         return max(self.options.time_limit - self.seconds, 0.0)
 
-    def offer(self, x: Floats, rank: tuple[float, float]) -> None:
-        """Remember a point that the variables allow, by its miss and its cost."""
-        if rank < self.best_rank:
+    def offer(self, x: Floats, rank: tuple[float, float], model: Model) -> None:
+        """Remember the best point of the user's model; those of a relaxed one count if it allows them."""
+        if rank < self.best_rank and model.program is self.model.program and self.model.allows(x):
             self.best, self.best_rank = x.copy(), rank
             if not rank[0]:
                 self.show(rank[1])

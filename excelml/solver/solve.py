@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 import numpy as np
 
 from excelml.book.problem import Goal, Problem, Relation
@@ -27,9 +29,9 @@ def solve(engine: Engine, problem: Problem, options: Options = _DEFAULTS) -> Sol
 
     Raises `ModelError` for a model that is broken, as opposed to one that has no solution.
     """
-    run = Run(options)
+    began = time.perf_counter()
     statement = Statement(engine, problem)
-    run.sign = statement.sign
+    run = Run(statement.model, statement.sign, options, began)
     try:
         with run.catching_interrupt(), np.errstate(all="ignore"):
             solution = _solved(statement, run)
@@ -67,7 +69,7 @@ def _solved(statement: Statement, run: Run) -> Solution:
             from excelml.solver.report import make_report
 
             report = make_report(statement, outcome, x, original_objective)
-    is_linear = max(model.cost_degree, model.row_degree) <= Degree.AFFINE
+    is_linear = model.degree <= Degree.AFFINE
     warnings = [notice for notice in notices if notice]
     return Solution(
         status,
@@ -116,8 +118,7 @@ def _outcome(statement: Statement, run: Run) -> Outcome:
     except Stopped:
         outcome = Outcome(Status.FAILED)
     if outcome.status is Status.FAILED and outcome.x is None and run.stopped_by:
-        if model.allows(model.start):
-            run.offer(model.start, model.rank(model.start))
+        run.offer(model.start, model.rank(model.start), model)
         return Outcome(Status.FAILED if run.best_rank[0] else Status.FEASIBLE, run.best)
     return outcome
 
@@ -155,12 +156,12 @@ def _holds(statement: Statement) -> bool:
 def _remarks(statement: Statement, outcome: Outcome, x: Floats, run: Run) -> list[Notice]:
     remarks = [messages.stopped(run.stopped_by, outcome.gap)] if run.stopped_by else []
     model = statement.model
+    if outcome.receding is not None:
+        remarks.append(messages.runs_away(statement, outcome.receding))
     if outcome.duals is not None:
         held = (statement.lower_entries == NON_NEGATIVE) & (x == 0) & (outcome.duals.variables > 0)
         if held.any() and model.cost_degree > Degree.AFFINE:
             remarks.append(messages.held_at_zero(statement, np.flatnonzero(held)))
-    if max(model.cost_degree, model.row_degree) >= Degree.STEPPED and (
-        cells := model.program.at(x).hidden_errors()
-    ):
+    if model.degree >= Degree.STEPPED and (cells := model.program.at(x).hidden_errors()):
         remarks.append(messages.hidden_errors(statement, cells))
     return remarks

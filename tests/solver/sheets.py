@@ -23,7 +23,9 @@ def problem_of(goal, change, *constraints, **settings):
 
 
 def solved(cells, goal, change, *constraints, non_negative=False, ignore_integers=False, **options):
-    problem = problem_of(goal, change, *constraints, non_negative=non_negative, ignore_integers=ignore_integers)
+    problem = problem_of(
+        goal, change, *constraints, non_negative=non_negative, ignore_integers=ignore_integers
+    )
     return solve(engine_of(cells), problem, Options(**options))
 
 

@@ -1,0 +1,87 @@
+"""Models that are proved convex: linear least squares, and other quadratics over linear rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.values import Floats
+from excelml.engine.program import Program
+from excelml.solver.model import Bounds, Duals, Model, Outcome
+from excelml.solver.quadratic import Quadratic, is_convex, minimise
+from excelml.solver.run import Run
+from excelml.solver.solution import Status
+
+
+def linear_least_squares(model: Model, residuals: Program) -> Outcome:
+    """By QR, which loses half as many digits as the Hessian would. Steps are as short as they can be."""
+    x = model.bounds.clip(model.start)
+    free = model.bounds.lower < model.bounds.upper
+    columns = residuals.at_start().jacobian()[:, free]
+    lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+    lengths[lengths == 0] = 1.0
+    columns /= lengths
+    # The second round removes the rounding that a far start leaves in the first.
+    for _ in range(2 if free.any() else 0):
+        triangle = np.linalg.qr(np.column_stack([columns, -residuals.at(x).values]), mode="r")
+        room = model.bounds.take(free).in_units(x[free], 1 / lengths)
+        step, sides = _shortest_step(triangle[: len(lengths), :-1], triangle[: len(lengths), -1], room)
+        if np.abs(step).max() <= 1e-15 * np.abs(x[free] * lengths).max():
+            break
+        lower, upper = model.bounds.take(free)
+        x[free] = np.where(sides < 0, lower, np.where(sides > 0, upper, x[free] + step / lengths))
+    x = model.bounds.clip(x)
+    slopes = model.program.at(x).gradient(np.ones(1))
+    is_held = (x == model.bounds.lower) | (x == model.bounds.upper)
+    is_felt = np.abs(residuals.at(x).values @ columns) > 1e-11 * np.abs(x[free] * lengths).sum()
+    is_held[free] &= is_felt
+    return Outcome(Status.OPTIMAL, x, 0.0, Duals(np.empty(0), np.where(is_held, slopes, 0.0)))
+
+
+def _shortest_step(triangle: Floats, target: Floats, room: Bounds) -> tuple[Floats, Floats]:
+    step, _, rank, _ = np.linalg.lstsq(triangle, target, rcond=1e-14)
+    if rank == len(step):
+        step = np.linalg.solve(triangle, target)
+    if not room.excess(step).any():
+        return step, np.zeros(len(step))
+    from scipy.optimize import lsq_linear
+
+    size = float(np.abs(target).max()) or 1.0
+    found = lsq_linear(
+        triangle, target / size, room.in_units(0.0, size), "bvls", 1e-15, max_iter=20 * len(step)
+    )
+    return found.x * size, found.active_mask.astype(np.float64)
+
+
+class ConvexQuadratic:
+    """A quadratic cost over linear rows, to be solved between any bounds."""
+
+    def __init__(self, model: Model) -> None:
+        self.cost_only = np.eye(1, 1 + model.height)[0]
+        origin = model.program.at(np.zeros(model.size))
+        jacobian = origin.jacobian()
+        problem = Quadratic(
+            origin.hessian(self.cost_only), jacobian[0], jacobian[1:], model.bounds.joined(model.limits)
+        )
+        self.units, self.row_units = problem.units()
+        self.problem = problem.in_units(self.units, self.row_units)
+        self.is_convex = is_convex(self.problem.hessian)
+
+    def solve(self, model: Model, start: Floats, run: Run) -> Outcome:
+        x, all_units = model.bounds.clip(start), np.concatenate([self.units, self.row_units])
+        outcome = Outcome(Status.FAILED)
+        # The second round starts from the sheet's own gradient, which is more exact than the Hessian's.
+        for _ in range(2):
+            point = model.program.at(x)
+            room = model.bounds.joined(model.limits).in_units(
+                np.concatenate([x, point.values[1:]]), all_units
+            )
+            problem = self.problem._replace(gradient=point.gradient(self.cost_only) * self.units, bounds=room)
+            step = minimise(problem, x / self.units, run)
+            if step is None:
+                break
+            step = step.in_plain_units(self.units, self.row_units)
+            x = step.taken(x, model.bounds)
+            outcome = Outcome(Status.OPTIMAL, x, 0.0, step.duals)
+            if not step.p.any():
+                break
+        return outcome if outcome.x is None or not model.rank(outcome.x)[0] else Outcome(Status.FAILED)
