@@ -62,6 +62,13 @@ def read_delimited(name: str, text: str) -> Table:
     return trim(Table(name, columns, row_lines, tuple(notes), separator=separator))
 
 
+def split_rows(name: str, text: str) -> tuple[list[list[str]], str]:
+    content = text.encode()
+    separator, skipped = _find_separator(content)
+    batches = _records(name, content, separator, skipped + 1, _CELLS_AT_ONCE)
+    return [row for rows, _ in batches for row in rows], separator
+
+
 class _ColumnReader:
     """Reads plain numbers at once where a sample leaves no doubt about them, and keeps the rest as text."""
 

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from excelml.data.delimited import read_delimited
+from excelml.data.delimited import read_delimited, split_rows
 from excelml.data.table import Table
 from excelml.data.trim import no_rows
 from excelml.errors import InputError
@@ -46,6 +46,11 @@ def read_table(source: Source, *, sheet: str | None = None, encoding: str | None
     del content
     table = read_delimited(path.name, text)
     return table._replace(digest=digest, notes=notes + table.notes)
+
+
+def read_rows(path: Path) -> tuple[list[list[str]], str]:
+    """Every row of a delimited text file as it is spelt, with no header or types, and its separator."""
+    return split_rows(path.name, _decode(path.name, _content(path), None)[0])
 
 
 def _refuse(option: str, value: str | None, source: str) -> None:
