@@ -37,8 +37,9 @@ from excelml.formula.tree import (
 MAX_LENGTH = 16_384
 MAX_DEPTH = 200
 
-_WORD = r"(?:[^\W\d]|[\\\u0080-\U0010ffff])[\w.?\\\u0080-\U0010ffff]*+"
-_SHEET = r"[\w.\u0080-\U0010ffff]++"
+# Any character outside ASCII counts as a letter. A range up to U+10FFFF would take 4 ms to compile.
+_WORD = r"(?:[A-Za-z_\\]|[^\x00-\x7f])(?:[\w.?\\]|[^\x00-\x7f])*+"
+_SHEET = r"(?:[\w.]|[^\x00-\x7f])++"
 _COLUMN, _ROW = r"\$?[A-Za-z]{1,3}", r"\$?[0-9]{1,7}"
 _INSIDE = r"(?:[^\[\]']|'.)"
 _TOKEN = re.compile(
@@ -261,7 +262,9 @@ class _Parser:
             bool(bottom_mark or not top),
             bool(right_mark or not left),
         )
-        first_sheet, _, last_sheet = (sheet or "").partition(":")
+        first_sheet, colon, last_sheet = (sheet or "").partition(":")
+        if colon and not (first_sheet and last_sheet):
+            raise self.fault(f"{sheet!r} is not a sheet")
         return Ref(
             rows[0] - (0 if fixed[0] else self.row),
             columns[0] - (0 if fixed[1] else self.column),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from excelml.formula.address import column_letters, quote_sheet
 from excelml.formula.tree import (
@@ -68,7 +69,10 @@ def pieces(node: Node, looser: int = 0) -> Iterator[str | Ref]:
         case Chain(operators, operands):
             binding = BINDING[operators[0]]
             yield from pieces(operands[0], binding - 1)
-            for operator, operand in zip(operators, operands[1:], strict=True):
+            for operator, (before, operand) in zip(operators, pairwise(operands), strict=True):
+                # Bare, `first:Sheet2!A1` would run through the sheets from `first`.
+                if operator == ":" and getattr(operand, "sheet", None) and not isinstance(before, Ref | Call):
+                    operand = Unary("()", operand)
                 yield from (operator, *pieces(operand, binding))
         case Call(name, arguments, prefix):
             yield f"{prefix}{name}("
