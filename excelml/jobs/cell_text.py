@@ -84,7 +84,7 @@ class CellText:
                         text, f"say which sheet, as in {example}; the sheets are {sheet_list(self.book)}"
                     )
                 return node._replace(fixed=(True, True, True, True), sheet=sheet_named(self.book, sheet))
-            case Name(name, sheet) if not self.book.name(name, sheet or self.home):
+            case Name(name, sheet) if not (self.book.name(name, sheet or self.home) or self.book.table(name)):
                 homes = [known.sheet for known in self.book.names if known.name.lower() == name.lower()]
                 if len(homes) == 1 and not sheet:
                     return Name(name, homes[0])

@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from excelml.book.cells import Block
 from excelml.book.values import BLANK, Floats, Mask, Value, box_text, is_blank, same, unbox
 from excelml.engine.engine import Engine, Result
 from excelml.errors import Notice
-from excelml.formula.address import Area
-from excelml.formula.render import render
 from excelml.jobs.output import AnyPath
 from excelml.xlsx.read import open_workbook
 
@@ -63,7 +60,8 @@ def check(book: AnyPath) -> CheckResult:
             for place in np.flatnonzero(wrong)[: MOST_LISTED - len(differences)].tolist():
                 found.append((block.area.nth(place), block, stored.flat[place], result.values.flat[place]))
         found.sort(key=lambda difference: difference[0])
-        differences += [_difference(*each) for each in found[: MOST_LISTED - len(differences)]]
+        for cell, block, old, new in found[: MOST_LISTED - len(differences)]:
+            differences.append(Difference(str(cell), block.formula_in(cell) or "", unbox(old), unbox(new)))
     unsupported = reasons.total()
     warnings = _unsupported_warnings(reasons)
     if differ and (unstored or not file.book.saved_by_spreadsheet):
@@ -85,14 +83,6 @@ def _agree(stored: Floats, computed: Floats) -> Mask:
         close = np.abs(stored - computed) <= np.maximum(_RELATIVE * np.abs(stored), _ABSOLUTE)
     agree: Mask = close | same(stored, computed) | (is_blank(stored) & same(computed, box_text("")))
     return agree
-
-
-def _difference(cell: Area, block: Block, stored: float, computed: float) -> Difference:
-    assert block.formula is not None
-    origin = block.area if block.is_one_array else cell
-    return Difference(
-        str(cell), "=" + render(block.formula, origin.top, origin.left), unbox(stored), unbox(computed)
-    )
 
 
 def _unsupported_warnings(reasons: Counter[str]) -> list[Notice]:

@@ -13,7 +13,7 @@ from excelml.book.problem import Constraint, Goal, Problem, Relation
 from excelml.book.workbook import Book
 from excelml.errors import InputError
 from excelml.formula.address import Area
-from excelml.formula.tree import BINDING, Chain, Name, Node, Ref, walk
+from excelml.formula.tree import BINDING, Chain, Name, Node, Ref, TableRef, walk
 from excelml.jobs.cell_text import CellText, sheet_list, sheet_named
 from excelml.xlsx.solver_names import StoredModel
 
@@ -111,20 +111,13 @@ def _named_sheets(book: Book, options: ModelOptions) -> Iterator[str]:
     for text in (*options.change, *(cell for _, cell in options.goals), *options.subject_to):
         with suppress(InputError):
             kind = _KIND.fullmatch(text.strip())
-            first = next(
-                (
-                    part
-                    for part in walk(cells.parse(kind[1] if kind else _respelt(text)))
-                    if isinstance(part, Ref | Name)
-                ),
-                None,
-            )
-            if first is not None:
-                yield cells.areas_in(cells.anchored(first, text), text)[0].sheet
+            for part in walk(cells.parse(kind[1] if kind else _respelt(text))):
+                if isinstance(part, Ref | Name | TableRef):
+                    yield cells.areas_in(cells.anchored(part, text), text)[0].sheet
 
 
 def make_problem(stored: StoredModel, options: ModelOptions) -> Problem:
-    """Raises `InputError` for a bad option, and `ModelError` if what is kept of the stored model is broken."""
+    """Raises `InputError` for a bad option, and `ModelError` if the stored parts that stay are broken."""
     cells = CellText(stored.book, stored.sheet)
     added = [constraint for text in options.subject_to for constraint in _constraints(cells, text)]
     aims = [(goal, cells.cell(text)) for goal, text in options.goals]
@@ -132,7 +125,7 @@ def make_problem(stored: StoredModel, options: ModelOptions) -> Problem:
         problem = Problem(stored.sheet, tuple(area for text in options.change for area in cells.areas(text)))
         if not (aims or added):
             raise _bad_option(
-                "--change starts a new model, so give --max, --min, --value-of or --subject-to too"
+                "--change starts a new model; give --max, --min, --value-of or --subject-to too"
             )
     else:
         numbers = stored.constraint_numbers()

@@ -44,7 +44,7 @@ class Archive:
     """Holds the packed bytes, so the file is not kept open and may be replaced. Names ignore case."""
 
     def __init__(self, content: bytes, name: str) -> None:
-        self._content = memoryview(content)
+        self._content, self.name = memoryview(content), name
         if not content.startswith(b"PK"):
             raise InputError("not-xlsx", f"{name} {_what_else(content)}")
         try:
@@ -60,6 +60,9 @@ class Archive:
 
     def __iter__(self) -> Iterator[str]:
         return (entry.filename for entry in self._entries.values())
+
+    def size(self, part: str) -> int:
+        return self._entries[_key(part)].file_size if part in self else 0
 
     def read(self, part: str) -> bytes:
         whole = io.BytesIO()
@@ -89,7 +92,7 @@ class Archive:
             zipfile.ZIP_DEFLATED,
         ):
             raise Damage(f"its part {entry.filename} is encrypted, or packed in a way that Excel cannot read")
-        header = self._content[max(entry.header_offset, 0) :][: _LOCAL.size]
+        header = bytes(self._content[max(entry.header_offset, 0) :][: _LOCAL.size])
         if len(header) < _LOCAL.size or header[:4] != b"PK\x03\x04" or entry.header_offset < 0:
             raise Damage(f"its part {entry.filename} is not where the archive says")
         start = entry.header_offset + _LOCAL.size + sum(_LOCAL.unpack(header)[-2:])
@@ -172,9 +175,11 @@ def _unpack(packed: _Packed) -> Iterator[bytes]:
         return
     inflater, step = zlib.decompressobj(_RAW_DEFLATE), 1 << 16
     for start in range(0, len(data), step):
-        if inflater.eof:
-            return
-        yield inflater.decompress(data[start : start + step])
+        rest = data[start : start + step]
+        while rest and not inflater.eof:
+            yield inflater.decompress(rest, _PIECE)
+            rest = inflater.unconsumed_tail
+    yield inflater.flush()
 
 
 def _pack(pieces: Iterable[Bytes]) -> _Packed:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Container, Iterator
-from itertools import count
+from itertools import chain, count
 
 from excelml.errors import InputError
 from excelml.xlsx import markup
@@ -87,9 +87,9 @@ class _Graft:
 
     def new_part(self, like: str) -> str:
         """A free name for a copy of the donor's part, which is given its content type."""
-        inside = posixpath.relpath(like, posixpath.dirname(self.donor.part))
-        pattern = posixpath.join(posixpath.dirname(self.file.part), re.sub(r"\d*\.xml$", "", inside))
-        names = (f"{pattern}{number}.xml" for number in count(1))
+        inside = posixpath.join(posixpath.dirname(self.file.part), _relative(like, self.donor.part))
+        stem = inside.removesuffix(".xml").rstrip("0123456789")
+        names = chain([inside], (f"{stem}{number}.xml" for number in count(1)))
         part = next(name for name in names if name not in self.file.package and name not in self.patch.parts)
         types = self.patch.tree(CONTENT_TYPES)
         override = element(f"{types.prefix}Override", PartName=f"/{part}", ContentType=self.types[like])
@@ -124,7 +124,7 @@ class _Graft:
 
 
 def _reached(package: Package, start: str, not_through: Container[str]) -> set[str]:
-    found, waiting = set(), [start]
+    found, waiting = set[str](), [start]
     while waiting:
         new = {link.part for link in package.links(waiting.pop())} - found
         found |= new

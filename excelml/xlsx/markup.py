@@ -12,9 +12,6 @@ from typing import NamedTuple
 
 from excelml.xlsx.archive import Damage
 
-# For parts other than a sheet's cells.
-MAX_TAGS = 8_000_000
-
 _OPEN_TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
 _ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
 _CODED = re.compile(r"_x([0-9A-Fa-f]{4})_")
@@ -100,8 +97,6 @@ class Element:
 
 
 def parse(xml: bytes) -> Element:
-    if len(xml) > 4 * MAX_TAGS and xml.count(b"<") > MAX_TAGS:
-        raise Damage(f"one of its parts has more than {MAX_TAGS:,} tags")
     parser = ParserCreate()
     inside = [Element(xml, "", {}, 0)]
     texts: list[list[str]] = [[]]
@@ -206,7 +201,7 @@ def decode_text(text: str) -> str:
 
 def edited(xml: bytes, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> bytes:
     """The part, or a stretch of it, after edits that do not overlap."""
-    pieces = []
+    pieces: list[bytes] = []
     for edit in sorted(edits, key=lambda edit: edit[:2]):
         pieces += xml[start : edit.start], edit.new
         start = edit.end

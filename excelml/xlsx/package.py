@@ -6,10 +6,12 @@ import posixpath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from excelml.errors import InputError
 from excelml.xlsx.archive import Archive
 from excelml.xlsx.markup import Element, as_utf8, parse
 
 CONTENT_TYPES = "[Content_Types].xml"
+MAX_TREE_BYTES = 100_000_000
 
 
 class Link(NamedTuple):
@@ -31,6 +33,9 @@ class Package(Archive):
         return as_utf8(self.read(part))
 
     def tree(self, part: str) -> Element:
+        if self.size(part) > MAX_TREE_BYTES:
+            limit = f"{MAX_TREE_BYTES // 10**6} MB, the limit for a part that holds no cells"
+            raise InputError("too-large", f"{self.name} has a part, {part}, of more than {limit}")
         return parse(self.xml(part))
 
     def links(self, part: str, kind: str = "") -> list[Link]:

@@ -14,7 +14,7 @@ from excelml.book.values import Floats, Mask, Value, bits, unbox_all
 from excelml.book.workbook import DefinedName, Sheet
 from excelml.formula.address import Area
 from excelml.formula.render import render
-from excelml.formula.tree import Node
+from excelml.formula.tree import Call, Node, Ref, children, walk
 from excelml.xlsx import markup
 from excelml.xlsx.archive import Bytes
 from excelml.xlsx.markup import Edit, Element, element
@@ -22,7 +22,6 @@ from excelml.xlsx.package import CONTENT_TYPES, links_part
 from excelml.xlsx.patch_cells import Changes, SheetPatch
 from excelml.xlsx.patch_charts import refreshed_points
 from excelml.xlsx.read import WorkbookFile
-from excelml.xlsx.solver_names import areas_of
 
 _BEFORE_NAMES = ("sheets", "functionGroups", "externalReferences")
 
@@ -82,7 +81,7 @@ class Patch:
         self._recalculate = True
 
     def refresh_charts(self, computed: Callable[[Node], Floats | None]) -> None:
-        """Call after the cells are set. `computed` gives a series that is not a plain range, if it changed."""
+        """Call after the cells are set. `computed` gives a series that is no plain range, if it changed."""
         if not self._changes:
             return
         with self.file.reading():
@@ -94,9 +93,8 @@ class Patch:
     def _points(
         self, computed: Callable[[Node], Floats | None], series: Node
     ) -> tuple[int, dict[int, Value]]:
-        try:
-            areas = areas_of(self.file.book, series, self.file.book.sheets[0].name, LookupError)
-        except LookupError:
+        areas = self._plain_areas(series)
+        if areas is None:
             values = computed(series)
             return (0, {}) if values is None else (values.size, dict(enumerate(unbox_all(values.ravel()))))
         count, points = 0, dict[int, Value]()
@@ -112,6 +110,15 @@ class Patch:
                     points.update(zip((places + count).tolist(), new, strict=True))
             count += area.size
         return count, points
+
+    def _plain_areas(self, series: Node) -> list[Area] | None:
+        areas = []
+        for part in walk(series):
+            if isinstance(part, Ref) and (home := self.file.book.sheet(part.sheet or "")):
+                areas.append(part.area(home.name)._replace(sheet=home.name))
+            elif isinstance(part, Call) or not children(part):
+                return None
+        return areas
 
     def tree(self, part: str) -> Element:
         """A part as the file has it, against which `edits` are made."""
@@ -129,7 +136,7 @@ class Patch:
                 self.edits[CONTENT_TYPES].append(override.replace(b""))
 
     def drop_calculation_chain(self) -> None:
-        """Excel offers to repair a file whose chain lists a cell with no formula, and rebuilds a missing one."""
+        """Excel offers to repair a chain that lists a cell with no formula, and rebuilds a missing one."""
         links = links_part(self.file.part)
         for link in self.file.links:
             if link.kind == "calcChain" and link.part not in self.parts:

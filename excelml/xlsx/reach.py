@@ -13,10 +13,11 @@ from excelml.formula.render import render
 from excelml.xlsx.read import WorkbookFile
 
 _FORMULA = re.compile(rb"f(?<=[<:]f)[\s>][^<]*")
-_PLAIN_RUN = re.compile(r"[a-z0-9]+")
-_LAST_RUN = re.compile(r"[a-z0-9]*\Z")
+_PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
+_LAST_RUN = re.compile(r"[A-Za-z0-9]*\Z")
 # It can reach any sheet, so it also stands for a formula whose text we cannot see.
 _INDIRECT = b"indirect("
+_LONGEST_TEXT = 1 << 20
 
 
 def reachable_sheets(file: WorkbookFile, changed: Iterable[str]) -> list[str]:
@@ -37,6 +38,7 @@ def reachable_sheets(file: WorkbookFile, changed: Iterable[str]) -> list[str]:
         fresh = signs
         while fresh := {_sign(name) for name, text in names if any(sign in text for sign in fresh)} - signs:
             signs |= fresh
+            names = [(name, text) for name, text in names if _sign(name) not in signs]
         newly = {sheet for sheet, text in texts.items() if any(sign in text for sign in signs)}
         reached |= newly
         texts = {sheet: text for sheet, text in texts.items() if sheet not in newly}
@@ -50,12 +52,12 @@ def _signs(book: Book, sheets: set[str]) -> Iterator[bytes]:
     order = [sheet.name for sheet in book.sheets]
     for earlier in order[: max(map(order.index, sheets))]:
         # The start of a reference through several sheets, as in Jan:Dec!A1.
-        yield _LAST_RUN.findall(earlier.lower())[0].encode() + b":"
+        yield _LAST_RUN.findall(earlier)[0].lower().encode() + b":"
 
 
 def _sign(name: str) -> bytes:
-    """The longest part of a name that no quoting or escaping changes. If it is empty, any formula holds it."""
-    return max(_PLAIN_RUN.findall(name.lower()), key=len, default="").encode()
+    """The longest part of a name that no quoting or escaping changes. It may be empty."""
+    return max(_PLAIN_RUN.findall(name), key=len, default="").lower().encode()
 
 
 def _formula_text(file: WorkbookFile, sheet: str) -> bytes:
@@ -65,7 +67,7 @@ def _formula_text(file: WorkbookFile, sheet: str) -> bytes:
             [file.source(sheet).xml] if file.is_read(sheet) else file.package.stream(file.tabs[sheet])
         ):
             piece = rest + piece
-            if b"\0" in piece or (b"!" in piece and b"<!" in piece):
+            if len(rest) > _LONGEST_TEXT or b"\0" in piece or (b"!" in piece and b"<!" in piece):
                 return _INDIRECT
             last_tag = max(piece.rfind(b"<"), 0)
             found.append(b" ".join(_FORMULA.findall(piece, 0, last_tag)).lower())

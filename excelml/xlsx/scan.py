@@ -90,7 +90,7 @@ def _expect(condition: Any) -> None:
 
 @cache
 def _tables() -> tuple[NDArray[np.uint8], NDArray[np.uint8], Words, Words, NDArray[np.bool_]]:
-    """The spelling that starts with each two letters; each one's tag, bytes and mask; what may follow what."""
+    """The spelling for each two first letters; each one's tag, bytes and mask; what may follow what."""
     spellings = {b"\xff": _OTHER, **_SPELLINGS}
     by_letters = np.zeros(1 << 16, np.uint8)
     for number, spelling in enumerate(spellings):
@@ -118,7 +118,7 @@ class _Scan:
         xml = self.xml
         opening, end = xml.find(b"<sheetData>"), xml.rfind(b"</sheetData>")
         start = opening + len(b"<sheetData>")
-        _expect(0 <= opening and start < end)
+        _expect(opening >= 0 and start < end)
         rest = parse_listing(xml[:start] + xml[end:])
         _expect(rest.data_span == (opening, start + len(b"</sheetData>")) and not len(rest.rows.rows))
         chunks = []
@@ -257,7 +257,7 @@ class _Scan:
         lengths = ends - starts
         _expect((lengths > 0) & (lengths <= _LONGEST_TAG))
         columns = self.padded(starts, lengths)
-        hashes = lengths.astype(np.uint64)
+        hashes: NDArray[Any] = lengths.astype(np.uint64)
         for column in columns:
             hashes = (hashes ^ hashes >> 29 ^ column) * np.uint64(0x9E3779B97F4A7C15)
         ordered = np.sort(hashes)
@@ -311,7 +311,6 @@ def _small(*arrays: NDArray[Any]) -> list[NDArray[np.int32]]:
 
 def _attributes(opening: bytes, endings: list[bytes]) -> list[dict[str, str]]:
     """What the parser reads in tags that start alike."""
-    endings = [ending.rstrip() if not ending.rstrip().endswith(b"/>") else ending for ending in endings]
     _expect(all(ending.endswith(b">") and ending.count(b">") == 1 for ending in endings))
     tags = (opening + ending.removesuffix(b">").removesuffix(b"/") + b"/>" for ending in endings)
     return [tag.attributes for tag in _elements(b"".join(tags), len(endings))]
@@ -334,7 +333,7 @@ def _first(words: Words, byte: bytes) -> Indices:
     """Where the byte first stands in each word, or 8."""
     differences = words ^ np.uint64(byte[0] * _ONES)
     zeros = (differences - np.uint64(_ONES)) & ~differences & np.uint64(0x80 * _ONES)
-    return (np.bitwise_count((zeros - np.uint64(1)) & ~zeros) >> 3).astype(np.intp)
+    return np.asarray(np.bitwise_count((zeros - np.uint64(1)) & ~zeros) >> 3, np.intp)
 
 
 def _digits(words: Words, counts: Indices) -> tuple[Words, NDArray[np.bool_]]:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 
 from excelml.book.problem import Constraint, Goal, Problem, Relation
 from excelml.book.workbook import Book, DefinedName
+from excelml.engine.engine import Engine
+from excelml.engine.locate import locate
 from excelml.errors import ModelError
 from excelml.formula.address import Area
 from excelml.formula.render import render
@@ -119,7 +121,7 @@ class StoredModel:
 
 
 def areas_of(book: Book, node: Node, sheet: str, fault: Callable[[str], Exception]) -> tuple[Area, ...]:
-    """The rectangles that a reference, a name or a union of them means."""
+    """The rectangles that a reference, a name, a table's column or a union of them means."""
     found, waiting = [], [(node, 0)]
     while waiting:
         part, depth = waiting.pop()
@@ -129,7 +131,7 @@ def areas_of(book: Book, node: Node, sheet: str, fault: Callable[[str], Exceptio
             if (home := book.sheet(area.sheet)) is None:
                 raise fault(f"there is no sheet {area.sheet!r}")
             found.append(area._replace(sheet=home.name))
-        elif isinstance(part, Name):
+        elif isinstance(part, Name) and not book.table(part.name):
             raise fault(f"there is no name {part.name!r}")
         elif depth > _DEEPEST_ALIAS or len(found) > 100_000:
             raise fault(f"{render(node)} is defined by itself")
@@ -137,6 +139,8 @@ def areas_of(book: Book, node: Node, sheet: str, fault: Callable[[str], Exceptio
             waiting.append((part.operand, depth + 1))
         elif isinstance(part, Chain) and part.operators[0] == ",":
             waiting += [(operand, depth + 1) for operand in reversed(part.operands)]
+        elif computed := locate(Engine(book), part, sheet):
+            found.append(computed)
         else:
             raise fault(f"{render(part)} is not a cell or a range")
     return tuple(found)

@@ -1,0 +1,260 @@
+"""A workbook as a Python object: get and set cells, solve, save."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
+
+from excelml.book.problem import Problem
+from excelml.book.values import unbox_all
+from excelml.book.workbook import DefinedName
+from excelml.engine.engine import Engine
+from excelml.errors import InputError, ModelError, Notice
+from excelml.formula.address import Area
+from excelml.formula.render import render
+from excelml.formula.tree import Name
+from excelml.jobs.cell_text import CellText
+from excelml.jobs.output import AnyPath, Output, beside, changed_meanwhile, file_state
+from excelml.jobs.solve_model import ModelChoices, chosen_sheets, make_problem, model_options
+from excelml.jobs.solve_results import (
+    ModelListing,
+    ModelResult,
+    SolveResult,
+    model_result,
+    problem_listing,
+    stored_listing,
+)
+from excelml.jobs.write_back import write_back
+from excelml.solver.labels import listed
+from excelml.solver.solution import Options, Progress, Solution
+from excelml.xlsx.patch import Patch
+from excelml.xlsx.read import open_workbook
+from excelml.xlsx.solver_names import StoredModel, model_sheets, problem_names, states_model
+
+# Excel goes by the extension, and refuses a workbook whose contents do not suit it.
+_EXTENSIONS = (".xlsx", ".xlsm", ".xltx", ".xltm")
+_MOST_TOLD = 3
+
+
+class Saved(NamedTuple):
+    workbook: Path
+    warnings: list[Notice]
+
+
+def load(book: AnyPath) -> Workbook:
+    """Open a workbook. Sheets are read, and formulas computed, only when they are needed."""
+    return Workbook(book)
+
+
+class Workbook:
+    """Cells go by address or name: `book["Plan!B2"]`, `book["B2:C9"]`, `book["price"] = 4.5`.
+
+    A change recomputes only what depends on it. Nothing is written until `save`.
+    """
+
+    def __init__(self, path: AnyPath) -> None:
+        self.path = Path(path)
+        self.file = open_workbook(path)
+        self._opened = file_state(self.path)
+        self.engine = Engine(self.file.book)
+        # By sheet: the names of each model that was amended or replaced here, and each report asked for.
+        self._names: dict[str, list[DefinedName]] = {}
+        self._replaced: set[str] = set()
+        self._reports: dict[str, tuple[Problem, Solution]] = {}
+
+    def __repr__(self) -> str:
+        return f"<excelml.Workbook {str(self.path)!r}>"
+
+    @property
+    def sheets(self) -> list[str]:
+        return [sheet.name for sheet in self.file.book.sheets]
+
+    @property
+    def names(self) -> list[str]:
+        """The defined names that Excel shows, as `[]` takes them."""
+        shown = (
+            name
+            for name in self.file.book.names
+            if not name.hidden and not name.name.startswith(("_xl", "solver_"))
+        )
+        return [render(Name(name.name, name.sheet)) for name in shown]
+
+    def __getitem__(self, cells: str) -> Any:
+        """A number, text, boolean, `CellError` or None for one cell, and a list of rows for a range."""
+        typed = self._cell_text()
+        values = self.engine.evaluate(typed.anchored(typed.parse(cells), cells), typed.home or self.sheets[0])
+        rows = unbox_all(values)
+        return rows[0][0] if values.size == 1 else rows
+
+    def __setitem__(self, cells: str, values: Any) -> None:
+        """One value for every cell, or rows of values. Text stays text, even if it starts with `=`."""
+        self.set(self._cell_text().area(cells), values)
+
+    def _cell_text(self) -> CellText:
+        holders = self._model_sheets()
+        return CellText(self.file.book, holders[0] if len(holders) == 1 else None)
+
+    def set(self, area: Area, values: Any) -> None:
+        from excelml.jobs.solve_inputs import input_values
+
+        for table in self.file.book.tables:
+            # Excel offers to repair a table whose headings are not the ones that it has on record.
+            if table.header_rows and area.overlap(table.area._replace(bottom=table.area.top)):
+                raise InputError(
+                    "bad-input", f"cannot set {area}: it holds a heading of the table {table.name}"
+                )
+        self.engine.set(area, input_values(self.engine, area, values))
+
+    def _model_sheets(self) -> list[str]:
+        holders = {*model_sheets(self.file.book), *self._names}
+        return [sheet for sheet in self.sheets if sheet in holders]
+
+    def _stored(self, sheet: str) -> StoredModel:
+        return StoredModel(self.file.book, sheet, self._names.get(sheet, ()))
+
+    def problems(self, **choices: Unpack[ModelChoices]) -> dict[str, Problem | Notice]:
+        """The models that these choices mean, or for each broken one what is wrong with it."""
+        options, found = model_options(choices), dict[str, Problem | Notice]()
+        for sheet in chosen_sheets(self.file.book, self.file.name, options, self._model_sheets()):
+            try:
+                found[sheet] = make_problem(self._stored(sheet), options)
+            except ModelError as error:
+                found[sheet] = error.notice
+        return found
+
+    def models(self, **choices: Unpack[ModelChoices]) -> dict[str, ModelListing]:
+        """The Solver models in words, by sheet."""
+        if not self._model_sheets() and not any(choices.values()):
+            return {}
+        return {
+            sheet: stored_listing(self._stored(sheet))
+            if isinstance(problem, Notice)
+            else problem_listing(self.file.book, problem)
+            for sheet, problem in self.problems(**choices).items()
+        }
+
+    def solve(
+        self,
+        *,
+        time_limit: float = 60.0,
+        gap: float = 0.0,
+        seed: int = 0,
+        report: bool = False,
+        progress: Callable[[str, Progress], None] | None = None,
+        **choices: Unpack[ModelChoices],
+    ) -> SolveResult:
+        """Solve each model in turn, leaving its answer in its cells. One that fails changes nothing."""
+        if not time_limit > 0:
+            raise InputError("bad-option", "--time-limit is a number of seconds above 0")
+        if not 0 <= gap < 1:
+            raise InputError("bad-option", "--gap is a fraction from 0 to below 1; for 1%, give 0.01")
+        options, problems = model_options(choices), self.problems(**choices)
+        borrowed: dict[str, None] = {}
+        result, is_interrupted = SolveResult(None, {}, [], []), False
+        for sheet, problem in problems.items():
+            said = partial(_about, sheet if len(problems) > 1 else None)
+            result.models[sheet] = ModelResult("failed", None, {})
+            if is_interrupted or isinstance(problem, Notice):
+                skipped = Notice("interrupted", "not solved, because of Ctrl-C")
+                result.errors.append(problem if isinstance(problem, Notice) else said(skipped))
+                continue
+            try:
+                shown = partial(progress, sheet) if progress else None
+                solution = self._attempt(problem, Options(time_limit, gap, seed, shown, sensitivity=report))
+            except ModelError as error:
+                result.errors.append(said(error.notice))
+                continue
+            result.models[sheet] = model_result(solution, sheet)
+            result.warnings.extend(map(said, solution.warnings))
+            is_interrupted = solution.stopped_by == "interrupt"
+            if solution.failure:
+                result.errors.append(said(solution.failure))
+                continue
+            borrowed |= dict.fromkeys(self.engine.borrowed)
+            if options.amend:
+                self._names[sheet] = problem_names(problem, linear=solution.linear)
+                self._replaced |= {sheet} if options.change else set()
+            self._reports.pop(sheet, None)
+            if report:
+                self._reports[sheet] = problem, solution
+        result.warnings.extend([*_stand_ins(list(borrowed)), *self._upset(problems, result.models)])
+        return result
+
+    def _attempt(self, problem: Problem, options: Options) -> Solution:
+        from excelml.solver.solve import solve
+
+        before, solved = self.engine.placed, False
+        try:
+            solution = solve(self.engine, problem, options)
+            solved = solution.failure is None
+            return solution
+        finally:
+            if not solved:
+                self.engine = Engine(self.file.book)
+                for block in before:
+                    self.engine.put(block)
+
+    def _upset(
+        self, problems: dict[str, Problem | Notice], models: dict[str, ModelResult]
+    ) -> Iterator[Notice]:
+        """A later model may move cells that an earlier one relies on."""
+        for sheet, problem in list(problems.items())[:-1]:
+            then = models[sheet].objective
+            if isinstance(problem, Problem) and problem.objective and then is not None:
+                with suppress(ModelError):
+                    now = self.engine.values(problem.objective).item()
+                    if then and not math.isclose(now, then, rel_tol=1e-9):
+                        why = f"a later model moved its objective from {then:.10g} to {now:.10g}"
+                        yield _about(sheet, Notice("models-interact", f"{why}; solve it again with --sheet"))
+
+    def output(self, path: AnyPath | None = None, *, force: bool = False, in_place: bool = False) -> Output:
+        """Where `save` would write; raises `InputError` if it may not."""
+        if in_place and path is not None:
+            raise InputError("bad-option", "give -o or --in-place, not both")
+        suffix = self.path.suffix if self.path.suffix.lower() in _EXTENSIONS else ".xlsx"
+        if path is not None and Path(path).suffix.lower() != suffix.lower() and not Path(path).is_dir():
+            raise InputError(
+                "bad-option", f"{path} must end in {suffix} as the workbook does, or Excel will refuse it"
+            )
+        if in_place and file_state(self.path) != self._opened:
+            raise changed_meanwhile(self.path)
+        target = self.path if in_place else path or beside(self.path, "solved", suffix)
+        return Output(target, inputs=[self.path], force=force, in_place=in_place)
+
+    def save(self, path: AnyPath | None = None, *, force: bool = False, in_place: bool = False) -> Saved:
+        """Write a copy, by default BOOK.solved.xlsx, that differs only by what was set and solved."""
+        output, patch = self.output(path, force=force, in_place=in_place), Patch(self.file)
+        warnings = write_back(patch, self.engine)
+        for sheet, names in self._names.items():
+            # An amended model keeps its own choice of engine and its other settings.
+            for name in self.file.book.names:
+                if name.sheet == sheet and states_model(name.name):
+                    patch.undefine(name)
+            for name in names:
+                if sheet in self._replaced or states_model(name.name):
+                    patch.define(name)
+        if self._reports:
+            from excelml.jobs.solve_report import add_reports
+
+            warnings += add_reports(patch, self._reports.values())
+        with output.open() as stream:
+            patch.write(stream)
+        if in_place:
+            self._opened = file_state(self.path)
+        return Saved(output.path, warnings)
+
+
+def _stand_ins(reasons: list[str]) -> Iterator[Notice]:
+    if reasons:
+        told = listed(reasons[:_MOST_TOLD], len(reasons))
+        yield Notice(
+            "stored-values-used", f"the values that the workbook stores are used as they are: {told}"
+        )
+
+
+def _about(sheet: str | None, notice: Notice) -> Notice:
+    return notice._replace(message=f"sheet {sheet!r}: {notice.message}") if sheet else notice

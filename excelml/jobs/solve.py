@@ -1,0 +1,90 @@
+"""Solve the Solver models of a workbook, and write the answers into a copy of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Unpack
+
+from excelml.book.problem import Problem
+from excelml.engine.engine import Engine
+from excelml.errors import InputError, ModelError, Notice
+from excelml.formula.address import Area
+from excelml.formula.tree import Ref
+from excelml.jobs.cell_text import CellText
+from excelml.jobs.load import Workbook
+from excelml.jobs.output import AnyPath
+from excelml.jobs.solve_model import ModelChoices
+from excelml.jobs.solve_results import SolveResult
+from excelml.solver.solution import Progress
+
+
+def solve(
+    book: AnyPath,
+    output: AnyPath | None = None,
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    time_limit: float = 60.0,
+    gap: float = 0.0,
+    seed: int = 0,
+    report: bool = False,
+    in_place: bool = False,
+    force: bool = False,
+    progress: Callable[[str, Progress], None] | None = None,
+    **choices: Unpack[ModelChoices],
+) -> SolveResult:
+    """Do what Excel's Solver does. `inputs` maps cells or names to values, rows of values or a CSV's `Path`.
+
+    Bad input raises `InputError`. A model that is broken or has no answer is one of the result's `errors`.
+    """
+    workbook = Workbook(book)
+    problems = workbook.problems(**choices)
+    inputs = inputs or {}
+    workbook.output(output, force=force, in_place=in_place)
+    cells = CellText(workbook.file.book, next(iter(problems)) if len(problems) == 1 else None)
+    areas = [_input_area(workbook, cells, text) for text in inputs]
+    for area, given in zip(areas, inputs.values(), strict=True):
+        workbook.set(area, given)
+    sound = [problem for problem in problems.values() if isinstance(problem, Problem)]
+    unused = list(_unused_inputs(workbook.engine, areas, sound)) if len(sound) == len(problems) else []
+
+    result = workbook.solve(
+        time_limit=time_limit, gap=gap, seed=seed, report=report, progress=progress, **choices
+    )
+    result.warnings[:0] = unused
+    if not any(model.solved for model in result.models.values()):
+        return result
+    saved = workbook.save(output, force=force, in_place=in_place)
+    result.warnings.extend(saved.warnings)
+    return result._replace(workbook=saved.workbook)
+
+
+def _input_area(workbook: Workbook, cells: CellText, text: str) -> Area:
+    area = cells.area(text)
+    for block in workbook.engine.blocks(area):
+        if block.formula is not None and (shared := block.area.overlap(area)):
+            why = f"{shared.nth(0)} holds a formula, which would be lost; set the cells that it reads"
+            raise InputError("bad-input", f"cannot set {text}: {why}")
+    return area
+
+
+def _unused_inputs(engine: Engine, areas: Iterable[Area], problems: list[Problem]) -> Iterator[Notice]:
+    for area in areas:
+        alone = Engine(engine.book)
+        alone.set(area, engine.values(area))
+        if not any(_depends_on_changes(alone, problem) for problem in problems):
+            yield Notice(
+                "unused-input", f"the input {area} reaches no objective or constraint; check its address"
+            )
+
+
+def _depends_on_changes(engine: Engine, problem: Problem) -> bool:
+    cells = [
+        *filter(None, [problem.objective]),
+        *problem.variables,
+        *(each.left for each in problem.constraints),
+    ]
+    formulas = [*map(Ref.to, cells), *(each.right for each in problem.constraints if each.right is not None)]
+    try:
+        return any(engine.depends_on_changes(formula, problem.sheet) for formula in formulas)
+    except ModelError:
+        return True

@@ -1,0 +1,74 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import excelml
+from excelml.errors import InputError
+from tests.support.handmade import mix_book, stored, typed_book
+
+
+@pytest.fixture
+def book(tmp_path):
+    return excelml.load(mix_book(tmp_path / "mix.xlsx", names={"limits": "Mix!$F$4:$F$6"}))
+
+
+def test_get_set_solve_and_save(book):
+    assert (book.sheets, book.names, book["limits"]) == (["Mix"], ["limits"], [[4], [12], [18]])
+    book["B2:D2"] = [1, 1, 0]
+    assert book["E3"] == 8
+    book["F6"] = 24
+    assert book.solve().models["Mix"].objective == book["E3"] == pytest.approx(42)
+    assert stored(book.save().workbook, "B2:D2") == pytest.approx([4, 6, 0])
+    assert stored(book.path, "B2:D2") == [0, 0, 0]
+
+
+def test_a_change_recomputes_only_its_dependents(tmp_path):
+    book = excelml.load(typed_book(tmp_path / "book.xlsx", {"S": {"A1": [[1, "=A1*2"], [5, "=SQRT(A2)"]]}}))
+    assert book["SUM(B1:B2)"] == pytest.approx(2 + 5**0.5)
+    before = dict(book.engine.store.computed)
+    book["A1"] = 3
+    assert book["SUM(B1:B2)"] == pytest.approx(6 + 5**0.5)
+    kept = [
+        block.area.address for block, result in before.items() if book.engine.store.computed[block] is result
+    ]
+    assert kept == ["B2"]
+
+
+@pytest.mark.parametrize(
+    "values", [np.arange(1, 4), pd.Series([1, 2, 3]), pd.DataFrame({"a": [1, 2, 3]}), (1, 2, 3)]
+)
+def test_arrays_and_frames(book, values):
+    book["limits"] = values
+    assert book["limits"] == [[1], [2], [3]]
+
+
+def test_dates_follow_the_workbooks_calendar(tmp_path):
+    for is_1904, serial in ((False, 46388), (True, 44926)):
+        book = excelml.load(typed_book(tmp_path / "book.xlsx", {"S": {}}, date_1904=is_1904))
+        book["A1"] = datetime.date(2027, 1, 1)
+        assert book["A1"] == serial
+
+
+@pytest.mark.parametrize("values", [[1, 2], float("nan"), [1, float("inf"), 3], object()])
+def test_what_a_range_cannot_hold(book, values):
+    with pytest.raises(InputError, match="cannot set Mix!F4:F6"):
+        book["limits"] = values
+
+
+def test_an_amendment_lasts_and_a_failure_does_not(book):
+    assert book.solve(subject_to="C2 <= 3").models["Mix"].objective == pytest.approx(27)
+    assert book.solve(subject_to="C2 >= 5").models["Mix"].status == "infeasible"
+    assert book["E3"] == pytest.approx(27)
+    assert book.models()["Mix"].constraints == ["E4:E6 <= F4:F6", "C2 <= 3"]
+
+
+def test_saving_in_place_twice_but_not_over_someone_elses_save(book):
+    for limit in (5, 6):
+        book["F4"] = limit
+        book.save(in_place=True)
+    assert stored(book.path, "F4") == 6
+    mix_book(book.path, cells={"A9": "their edit"})
+    with pytest.raises(InputError, match="meanwhile"):
+        book.save(in_place=True)
