@@ -58,7 +58,7 @@ def dress(page: Page, placement: Placement, blocks: Mapping[Patch, list[Block]])
         if isinstance(placed.panel, Table):
             _align_headers(placed.panel, strips)
     every = [strip for patch_strips in strips.values() for strip in patch_strips]
-    widths = _widths(every)
+    widths = _widths(every, any(isinstance(panel, Table) for panel in page.panels))
     heights = {0: _TITLE_HEIGHT}
     styles = {}
     for patch, patch_strips in strips.items():
@@ -108,6 +108,7 @@ def _strip(area: Area, values: Floats, role: Role, number_format: str | None, pa
     numbers = values if is_numeric else values[is_number(values)]
     rows = [] if is_numeric else np.flatnonzero(is_text(values))[:_TEXTS_MEASURED].tolist()
     texts = [(area.top + row, text) for row in rows if (text := str(unbox(values[row])))]
+    is_words = len(rows) > 0 and not len(numbers) and (bool(texts) or number_format is None)
     scientific_rows = []
     if number_format is None and panel and panel.zone is Zone.ANSWER and role in _COMPUTED:
         number_format = answer_format(numbers)
@@ -132,7 +133,6 @@ def _strip(area: Area, values: Floats, role: Role, number_format: str | None, pa
         )
     needed = max(number_pixels(numbers, number_format), int(scale * longest)) + _PADDING
 
-    is_words = bool(texts) and not is_number(values).any()
     style = Style(role, number_format, "right")
     if panel is None and not is_prose:
         style = style._replace(align="center")
@@ -153,7 +153,7 @@ def _align_headers(table: Table, strips: dict[Patch, list[Strip]]) -> None:
         ]
 
 
-def _widths(strips: list[Strip]) -> dict[int, int]:
+def _widths(strips: list[Strip], has_tables: bool) -> dict[int, int]:
     widths = dict.fromkeys(range(max(strip.area.left for strip in strips) + 1), _NARROWEST)
     widths[0] = _NARROWEST_FIRST
     for strip in strips:
@@ -161,6 +161,9 @@ def _widths(strips: list[Strip]) -> dict[int, int]:
             column = strip.area.left
             widest = strip.needed if not strip.texts else _WIDEST if column else _WIDEST_FIRST
             widths[column] = max(widths[column], min(strip.needed, widest))
+    if not has_tables:
+        last = len(widths) - 1
+        widths[last] += max(_right_edge(strip, widths) for strip in strips) - sum(widths.values())
     return widths
 
 

@@ -63,6 +63,7 @@ MATCH = Function("MATCH", (1,))
 PERCENTILE = Function("PERCENTILE", (0,))
 SMALL = Function("SMALL", (0,))
 SUMIF = Function("SUMIF", (0, 2))
+SUMIFS = Function("SUMIFS", (0, 1, 3, 5))
 
 MMULT = Function("MMULT", _EVERY, Slot.FORCED)
 SUMPRODUCT = Function("SUMPRODUCT", _EVERY, Slot.FORCED)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from excelml.book.chart import GREY, Axis, Mark, Series
-from excelml.layout.expression import Array
+from excelml.layout.expression import Array, Expr
 from excelml.layout.functions import (
     ABS,
     FREQUENCY,
@@ -20,6 +20,7 @@ from excelml.layout.functions import (
     ROUNDUP,
     SMALL,
     SUM,
+    SUMIFS,
     SUMPRODUCT,
 )
 from excelml.layout.numbers import COUNT, PERCENT
@@ -55,7 +56,7 @@ def rank_scores(task: Task, lines: Lines, rows: Weighted, word: str, prediction:
     def counted(name: str, code: int) -> tuple[Range, Range]:
         """The rows of one class between thresholds, and the share of them above each."""
         cells = table.column(f"{name} rows", format=COUNT)[1:]
-        cells.fill(Array(FREQUENCY(IF(rows.weight * (y == code), score), threshold)))
+        cells.fill(_counts(rows, y == code, score, threshold))
         share = table.column(f"{'true' if code else 'false'} positive rate")
         share[0].fill(1)
         share[1:].fill(1 - SUM(cells.so_far) / MAX_OF(SUM(cells), 1))
@@ -85,27 +86,29 @@ def rank_scores(task: Task, lines: Lines, rows: Weighted, word: str, prediction:
     _calibration(task, rows, word, score, prediction.probability is not None)
 
 
+def _counts(rows: Weighted, is_counted: Expr, score: Range, edges: Range) -> Array:
+    """LibreOffice gives an error where there is nothing to count."""
+    chosen = is_counted if rows.is_all else rows.weight * is_counted
+    return Array(IFERROR(FREQUENCY(IF(chosen, score), edges), 0))
+
+
 def _calibration(task: Task, rows: Weighted, word: str, score: Range, is_probability: bool) -> None:
-    running = task.page.workings.table(f"Running totals by decile, {word} rows", _GROUPS)
-    decile = running.column("decile", np.arange(1, _GROUPS + 1))
+    groups = task.page.workings.table(f"Deciles of the score, {word} rows", _GROUPS)
+    decile = groups.column("decile", np.arange(1, _GROUPS + 1))
     top = SMALL(rows.only(score), ROUNDUP(rows.size * decile / _GROUPS, 0))
-    within = score <= running.column("up to", Array(top + _MARGIN)).each
-    totals = [
-        running.column("rows", rows.sum(within), format=COUNT),
-        running.column("sum of scores", rows.sum(within * score)),
-        running.column("positive rows", rows.sum(within * task.y), format=COUNT),
-    ]
+    edge = groups.column("up to", Array(top + _MARGIN * decile))
+    among = () if rows.is_all else (rows.weight, 1)
+    running = groups.column("sum of scores so far", SUMIFS(score, score, "<=" & edge, *among))
+    positives = groups.column("positive rows", format=COUNT)
+    positives.fill(_counts(rows, task.y == 1, score, edge[:-1]))
 
     note = "The rows in ten groups, from the lowest scores to the highest."
     table = task.page.table(
         f"Calibration, {word} rows", [f"decile {n + 1}" for n in range(_GROUPS)], note=note
     )
-    size = table.column("rows", format=COUNT)
+    size = table.column("rows", Array(FREQUENCY(rows.only(score), edge[:-1])), format=COUNT)
     predicted = table.column("predicted", format=PERCENT) if is_probability else table.column("mean score")
-    observed = table.column("observed", format=PERCENT)
-    size[0].fill(totals[0][0])
-    size[1:].fill(totals[0][1:] - totals[0][:-1])
-    for mean, total in zip((predicted, observed), totals[1:], strict=True):
-        mean[0].fill(IFERROR(total[0] / size[0], ""))
-        mean[1:].fill(IFERROR((total[1:] - total[:-1]) / size[1:], ""))
+    predicted[0].fill(IFERROR(running[0] / size[0], ""))
+    predicted[1:].fill(IFERROR((running[1:] - running[:-1]) / size[1:], ""))
+    observed = table.column("observed", IFERROR(positives / size, ""), format=PERCENT)
     task.page.define("calibration", size.through(predicted).through(observed))

@@ -64,10 +64,9 @@ class Source:
             self.train = Weighted(1, counts.add("training rows", ROWS(self.raw), format=COUNT))
         else:
             trains = table.column("trains", flag(split == "train"), format=WHOLE)
+            tests = table.column("tests", flag(split == "test"), format=WHOLE)
             self.train = Weighted(trains, counts.add("training rows", SUM(trains), format=COUNT))
-            self.test = Weighted(
-                1 - trains, counts.add("test rows", ROWS(trains) - SUM(trains), format=COUNT)
-            )
+            self.test = Weighted(tests, counts.add("test rows", SUM(tests), format=COUNT))
         if target and shown is not None:
             self.outcome = self._outcome(target, shown)
         self.levels = {

@@ -13,7 +13,7 @@ _SPELT_OUT = 12
 
 
 class Weighted(NamedTuple):
-    """Some rows of the data. `weight` is 1 or 0 in each row, or the plain number 1 when all rows count."""
+    """Some rows of the data. `weight` is a column of 1 and 0, or the plain number 1 when all rows count."""
 
     weight: Term
     size: Expr

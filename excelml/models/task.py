@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from excelml.book.appearance import Role
 from excelml.book.values import Mask
 from excelml.errors import Notice
 from excelml.layout.calculation import Calculation
 from excelml.layout.expression import Expr
 from excelml.layout.functions import IF, IFERROR, SUM
+from excelml.layout.numbers import WHOLE
 from excelml.layout.page import Page
 from excelml.layout.panels import Table, Zone
 from excelml.layout.ranges import Range
@@ -66,6 +69,8 @@ class Task:
         self.inputs = page.lines("Settings")
         shares_sheet = page is source.page
         self.rows = source.table if shares_sheet else page.table("Rows", self.dataset.size, zone=Zone.ROWS)
+        if not (shares_sheet or self.is_trial):
+            self.rows.column("row of the data", np.arange(1, self.dataset.size + 1), format=WHOLE)
         self.training, self.train = self.dataset.is_training, source.train
         if fold is not None:
             weight = self.rows.column("in this fit", fold, Role.DATA)
