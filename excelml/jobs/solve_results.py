@@ -112,11 +112,9 @@ def stored_listing(stored: StoredModel) -> ModelListing:
         return attempt(lambda: constraint_text(stored.constraint(number), stored.sheet), "(broken)")
 
     bare = attempt(stored.bare, Problem(stored.sheet, ()))
-    aim: str | None = attempt(
-        lambda: aim_text(stored.book, stored.with_objective(bare)), "(broken objective)"
-    )
+    aim = attempt(lambda: aim_text(stored.book, stored.with_objective(bare)) or "", "(broken objective)")
     return problem_listing(stored.book, bare)._replace(
-        objective=aim,
+        objective=aim or None,
         constraints=[constraint(number) for number in attempt(stored.constraint_numbers, range(0))],
         faults=faults,
     )

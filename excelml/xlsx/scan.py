@@ -257,7 +257,7 @@ class _Scan:
         lengths = ends - starts
         _expect((lengths > 0) & (lengths <= _LONGEST_TAG))
         columns = self.padded(starts, lengths)
-        hashes: NDArray[Any] = lengths.astype(np.uint64)
+        hashes = lengths.astype(np.uint64)
         for column in columns:
             hashes = (hashes ^ hashes >> 29 ^ column) * np.uint64(0x9E3779B97F4A7C15)
         ordered = np.sort(hashes)
@@ -265,8 +265,8 @@ class _Scan:
         which = np.searchsorted(found, hashes)
         examples = np.empty(len(found), np.intp)
         examples[which] = np.arange(len(which))
-        for column in (lengths, *columns):
-            _expect(column[examples][which] == column)
+        for field in (lengths, *columns):
+            _expect(field[examples][which] == field)
         return self.slices(starts[examples], ends[examples]), which
 
     def slices(self, starts: Indices, ends: Indices) -> list[bytes]:
