@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -11,9 +13,14 @@ from excelml.book import values as v
 from excelml.book.values import Floats, Mask, Value
 
 MAX_TEXT = 32_767
+# Whether the workbook being computed counts days from 1904, which changes what a date in text is worth.
+date1904 = ContextVar("date1904", default=False)
+
 _NUMBER = re.compile(
-    r"(?P<sign>[-+]?)[$€£]?(?P<digits>(?:[0-9]+(?:,[0-9]{3})*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    r" *(?P<percent>%?)"
+    r"(?P<before>[-+($€£% ]*)"
+    r"(?:(?P<digits>(?:[0-9]+(?:,[0-9]{3,})*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r"|(?P<whole>[0-9]+) (?P<top>[0-9]{1,5})/(?P<bottom>[1-9][0-9]{0,4}))"
+    r"(?P<after>[)€% ]*)"
 )
 _TRUE_BITS = v.bits(v.TRUE)
 # In Excel's order, all of which come before digits and letters.
@@ -33,11 +40,25 @@ def map_distinct(convert: Callable[[Value], float], boxed: Floats) -> Floats:
 
 
 def number_from_text(text: str) -> float:
-    """The number that Excel reads in a text, or #VALUE!."""
-    match = _NUMBER.fullmatch(text.strip(" "))
+    """The number, date or time that Excel reads in a text, or #VALUE!."""
+    match = _NUMBER.fullmatch(text)
     if match is None:
+        if not any(map(str.isdigit, text)):
+            return v.VALUE
+        from excelml.engine.dates import Calendar
+
+        moment = Calendar(date1904.get()).read(text)
+        return v.VALUE if moment is None else moment
+    marks = match["before"] + match["after"]
+    signs, units = sum(map(marks.count, "+-(")), sum(map(marks.count, "$€£%"))
+    if signs > 1 or units > 1 or marks.count("(") != marks.count(")"):
         return v.VALUE
-    return v.box(float(match["sign"] + match["digits"].replace(",", "")) / (100 if match["percent"] else 1))
+    if match["digits"]:
+        size = float(match["digits"].replace(",", ""))
+    else:
+        size = float(match["whole"]) + int(match["top"]) / int(match["bottom"])
+    number = (0.0 - size if "-" in marks or "(" in marks else size) / (100 if "%" in marks else 1)
+    return number if math.isfinite(number) else v.VALUE
 
 
 def text_from_value(value: Value) -> str:

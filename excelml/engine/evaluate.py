@@ -17,7 +17,16 @@ from excelml.engine.coerce import MAX_TEXT, map_distinct, text_from_value, with_
 from excelml.engine.reading import Reading
 from excelml.engine.reference import Reference, Union, array_of
 from excelml.engine.signals import CellByCell, Unsupported
-from excelml.engine.tensor import COMPARISONS, Stepwise, Tensor, last_add, last_subtract, numeric, tensor
+from excelml.engine.tensor import (
+    COMPARISONS,
+    Degree,
+    Stepwise,
+    Tensor,
+    last_add,
+    last_subtract,
+    numeric,
+    tensor,
+)
 from excelml.formula.tree import (
     LINK,
     MISSING,
@@ -37,7 +46,7 @@ from excelml.formula.tree import (
 Outcome: TypeAlias = Tensor | Reference | Union
 
 _WORDS = {"TRUE": v.TRUE, "FALSE": v.FALSE, "": v.BLANK, **{error.value: v.box(error) for error in CellError}}
-_SCALAR_KINDS = ("Scalar", "Number")
+_SCALAR_KINDS = ("Scalar", "Number", "Strict")
 
 
 class Mode(Enum):
@@ -68,11 +77,16 @@ OPERATORS: dict[str, Any] = {
     "&": Stepwise(_concatenate),
     **COMPARISONS,
 }
+_is_boolean = Stepwise(lambda x: v.box_booleans(v.is_boolean(x)), steady=Degree.KINKED)
 _LAST_OPERATORS = {**OPERATORS, "+": last_add, "-": last_subtract}
 
 
 def _literal(node: Constant | Word) -> float:
     return _WORDS[node.text] if isinstance(node, Word) else v.box(node.value)
+
+
+def strictly_numeric(x: Tensor) -> Tensor:
+    return x if numeric(x) is x else numeric(where(_is_boolean(x), v.VALUE, x))
 
 
 class Evaluation:
@@ -175,6 +189,9 @@ class Evaluation:
         match parameter.kind:
             case "Number":
                 return numeric(self.value(node, mode))
+            case "Strict":
+                missing = node == MISSING and not parameter.optional
+                return tensor(v.NA) if missing else strictly_numeric(self.value(node, mode))
             case "Scalar":
                 return self.value(node, mode)
             case "Branch" if single:

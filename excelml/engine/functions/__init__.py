@@ -19,6 +19,8 @@ from excelml.engine.tensor import Tensor
 Scalar: TypeAlias = Tensor
 # The same, converted to a number or an error.
 Number: TypeAlias = Tensor
+# The same, but a boolean is #VALUE!, as in the functions that began in the Analysis ToolPak.
+Strict: TypeAlias = Tensor
 # An array, which even a plain formula computes in full, as SUMPRODUCT's arguments are.
 Array: TypeAlias = Tensor
 # A reference left unread, or the value of an expression, as SUM's arguments are.
@@ -47,6 +49,18 @@ FAMILIES = (
     "regression",
     "order",
     "text",
+    "finance",
+    "cashflows",
+    "dates",
+    "formats",
+    "discrete",
+    "arrays",
+    "integers",
+    "significance",
+    "depreciation",
+    "workdays",
+    "bonds",
+    "engineering",
 )
 
 Definition = TypeVar("Definition", bound=Callable[..., Tensor | Reference | Union])

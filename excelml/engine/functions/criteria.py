@@ -61,6 +61,7 @@ class Criteria(NamedTuple):
             else:
                 (kinds, keys), (wanted_kinds, wanted) = ranked(values, operands)
                 holds = (kinds == wanted_kinds) & (kinds < 3) & _ORDERS[relation](keys, wanted)
+                holds &= ~v.same(operands, v.box_text(""))
             return holds
         # Text that spells a number equals that number, and yet is unequal to it too.
         holds = v.bits(

@@ -140,16 +140,20 @@ def match(key: Scalar, line: ArrayOrRange, order: Number = ONE) -> Tensor:
     return _or_its_error(line, place)
 
 
+def _place_in(key: Tensor, table: Range, line: Range, index: Tensor, approximate: Tensor) -> Tensor:
+    if isinstance(table, Tensor) and table.data.size == 1 and v.is_text(table.data).all():
+        return unless_error_in(key, v.VALUE)
+    return _or_its_error(table, unless_error_in(index, _found(key, line, approximate)))
+
+
 @function("VLOOKUP")
 def vlookup(key: Scalar, table: ArrayOrRange, column: Number, approximate: Scalar = TRUE) -> Tensor:
-    row = _or_its_error(table, _found(key, item(table, None, ONE), approximate))
-    return array_of(item(table, row, column))
+    return array_of(item(table, _place_in(key, table, item(table, None, ONE), column, approximate), column))
 
 
 @function("HLOOKUP")
 def hlookup(key: Scalar, table: ArrayOrRange, row: Number, approximate: Scalar = TRUE) -> Tensor:
-    column = _or_its_error(table, _found(key, item(table, ONE, None), approximate))
-    return unless_error_in(column, array_of(item(table, row, column)))
+    return array_of(item(table, row, _place_in(key, table, item(table, ONE, None), row, approximate)))
 
 
 def _along(line: Range, place: Tensor) -> Range:

@@ -9,7 +9,7 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.values import Floats
-from excelml.engine.functions import Number, function
+from excelml.engine.functions import Number, Strict, function
 from excelml.engine.functions.arguments import ONE, ZERO, domain
 from excelml.engine.tensor import Degree, Elementwise, Kernel, Slope, Tensor, tensor, unit_slope
 
@@ -118,7 +118,7 @@ _signed_step = stepped(lambda x, step, mode: np.where((x < 0) & (mode != 0), -1,
 
 @function("MROUND")
 @domain(lambda number, step: number * step >= 0)
-def mround(number: Number, step: Number) -> Tensor:
+def mround(number: Strict, step: Strict) -> Tensor:
     return _nearest_multiple(number, step)
 
 
@@ -156,7 +156,7 @@ _remainder = Elementwise(
 
 
 @function("QUOTIENT")
-def quotient(number: Number, divisor: Number) -> Tensor:
+def quotient(number: Strict, divisor: Strict) -> Tensor:
     return _quotient(number, divisor)
 
 

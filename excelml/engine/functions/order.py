@@ -146,7 +146,7 @@ def percentrank_exc(values: ArrayOrRange, x: Number, digits: Number = _THREE) ->
     return _cut(_place_of(sample, x) / where(sample.size - 1, sample.size + 1, 1.0), digits)
 
 
-def _repeats(row: Tensor) -> Tensor:
+def repeats(row: Tensor) -> Tensor:
     """How often each number occurs, or 0 for anything else."""
     return where(counted(row), count_below(row, row, "right") - count_below(row, row, "left"), 0.0)
 
@@ -159,7 +159,7 @@ def _commonest(repeats: Floats) -> Floats:
 @function("MODE", "MODE.SNGL")
 def mode(*values: ArrayOrRange) -> Tensor:
     row = row_of(*values)
-    return unless_error_in(row, gather(row, Whole(_commonest, Degree.STEPPED)(_repeats(row))))
+    return unless_error_in(row, gather(row, Whole(_commonest, Degree.STEPPED)(repeats(row))))
 
 
 def numbers_in(row: Tensor) -> Tensor:

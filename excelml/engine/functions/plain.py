@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from excelml.book import values as v
 from excelml.book.values import CellError, Floats, Value
-from excelml.engine.coerce import MAX_TEXT, text_from_value, to_number, to_truth, with_errors
+from excelml.engine.coerce import MAX_TEXT, date1904, text_from_value, to_number, to_truth, with_errors
+from excelml.engine.dates import Calendar
 from excelml.engine.functions import function
 from excelml.engine.tensor import Stepwise, Tensor
 
@@ -33,17 +35,13 @@ def _as_given(boxed: Floats) -> Floats:
     return boxed
 
 
-def _not_boolean(boxed: Floats) -> Floats:
-    return np.where(v.is_boolean(boxed), v.VALUE, to_number(boxed))
-
-
-# The functions that began in the Analysis ToolPak take no boolean for a number.
-Strict = float
+# A number that is taken as `Strict` is.
+StrictFloat = float
 # For each annotation, how an argument is converted: as an array, and then one value at a time.
 _CONVERSIONS: dict[str, tuple[Callable[[Floats], Floats], Callable[[Any], Any]]] = {
     "str": (_as_given, text_from_value),
     "float": (to_number, float),
-    "Strict": (_not_boolean, float),
+    "StrictFloat": (to_number, float),
     "int": (to_number, int),
     "bool": (to_truth, bool),
     "Value": (_as_given, lambda value: value),
@@ -60,7 +58,7 @@ def _boxed_result(compute: Callable[..., Value], arguments: tuple[Any, ...]) -> 
     return v.VALUE if isinstance(result, str) and len(result) > MAX_TEXT else v.box(result)
 
 
-def mapped(compute: Callable[..., Value], kinds: list[str]) -> Stepwise:
+def _mapped(compute: Callable[..., Value], kinds: list[str]) -> Stepwise:
     """It runs once for each distinct set of arguments that holds no error."""
 
     def kernel(*inputs: Floats) -> Floats:
@@ -84,26 +82,34 @@ def mapped(compute: Callable[..., Value], kinds: list[str]) -> Stepwise:
     return Stepwise(kernel)
 
 
+def on_tensors(compute: Callable[..., Value]) -> Callable[..., Tensor]:
+    """Lift a function whose annotations are in `_CONVERSIONS`, apart from a first that may be `Calendar`."""
+    declared = list(inspect.signature(compute).parameters.values())
+    takes_calendar = declared[0].annotation == "Calendar"
+    declared = declared[takes_calendar:]
+    kinds = [parameter.annotation.removesuffix(" | None") for parameter in declared]
+
+    def apply(*arguments: Tensor | None) -> Tensor:
+        given = {n: x for n, x in enumerate(arguments) if x is not None}
+        run = partial(compute, Calendar(date1904.get())) if takes_calendar else compute
+
+        def with_gaps(*values: Any) -> Value:
+            return run(*map(dict(zip(given, values, strict=True)).get, range(len(arguments))))
+
+        op = _mapped(
+            run if len(given) == len(arguments) else with_gaps, [kinds[min(n, len(kinds) - 1)] for n in given]
+        )
+        return op(*given.values())
+
+    taken = ("Strict" if kind == "StrictFloat" else "Scalar" for kind in kinds)
+    parameters = [parameter.replace(annotation=kind) for parameter, kind in zip(declared, taken, strict=True)]
+    apply.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return apply
+
+
 def plain(*names: str) -> Callable[[Plain], Plain]:
-    """Register a Python function whose annotations are among those of `_CONVERSIONS`."""
-
     def register(compute: Plain) -> Plain:
-        declared = list(inspect.signature(compute).parameters.values())
-
-        def apply(*arguments: Tensor | None) -> Tensor:
-            places = [n for n, x in enumerate(arguments) if x is not None]
-            kinds = [declared[min(n, len(declared) - 1)].annotation.removesuffix(" | None") for n in places]
-
-            def with_gaps(*values: Any) -> Value:
-                known = dict(zip(places, values, strict=True))
-                result: Value = compute(*map(known.get, range(len(arguments))))
-                return result
-
-            run = compute if len(places) == len(arguments) else with_gaps
-            return mapped(run, kinds)(*(x for x in arguments if x is not None))
-
-        apply.__signature__ = inspect.Signature([p.replace(annotation="Scalar") for p in declared])  # type: ignore[attr-defined]
-        function(*names)(apply)
+        function(*names)(on_tensors(compute))
         return compute
 
     return register

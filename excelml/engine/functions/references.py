@@ -14,11 +14,12 @@ from excelml.engine.arrange import first
 from excelml.engine.coerce import to_truth, with_errors
 from excelml.engine.functions import ArrayOrRange, Number, Range, Scalar, function
 from excelml.engine.functions.arguments import TRUE, parts, setting, unless_error_in
+from excelml.engine.functions.plain import insist, plain
 from excelml.engine.reference import Context, Coordinate, Reference, Union, array_of, coordinate, per_cell
 from excelml.engine.signals import CellByCell, Unsupported
 from excelml.engine.tensor import Tensor, check_size, tensor
 from excelml.errors import InputError
-from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area
+from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area, column_letters, quote_sheet
 from excelml.formula.parse import parse
 from excelml.formula.render import render
 from excelml.formula.tree import Name, Node, Ref, TableRef
@@ -188,6 +189,23 @@ def formulatext(cells: Range) -> Tensor:
 @function("ISFORMULA")
 def isformula(cells: Range) -> Tensor:
     return _about_formulas(cells, lambda block, cell: v.TRUE, v.FALSE)
+
+
+@plain("ADDRESS")
+def address_(
+    row: int, column: int, anchors: int | None = None, a1_style: bool | None = None, sheet: str | None = None
+) -> str:
+    anchors = 1 if anchors is None else anchors
+    insist(1 <= anchors <= 4)
+    fixed_row, fixed_column = anchors <= 2, anchors % 2 == 1
+    for number, fixed, limit in ((row, fixed_row, MAX_ROWS), (column, fixed_column, MAX_COLUMNS)):
+        insist(1 <= number <= limit if fixed or a1_style is not False else abs(number) < limit)
+    if a1_style is False:
+        sides = (("R", row, fixed_row), ("C", column, fixed_column))
+        cell = "".join(f"{axis}{n}" if fixed else f"{axis}[{n}]" if n else axis for axis, n, fixed in sides)
+    else:
+        cell = f"{'$' * fixed_column}{column_letters(column - 1)}{'$' * fixed_row}{row}"
+    return cell if sheet is None else f"{sheet and quote_sheet(sheet)}!{cell}"
 
 
 @function("HYPERLINK")

@@ -21,7 +21,7 @@ from excelml.engine.tensor import Degree, Tensor
 
 # Up to this many keys for each list, comparing them with every item beats sorting the list.
 _FEW_KEYS = 8
-_WILDCARD = re.compile(r"~[*?~]|[*?]|.", re.DOTALL)
+_WILDCARD = re.compile(r"~.?|.", re.DOTALL)
 
 
 def map_texts(convert: Callable[[str], float], boxed: Floats) -> Floats:
@@ -45,7 +45,7 @@ def wildcard_runs(pattern: str) -> list[re.Pattern[str]]:
         if token == "*":
             runs.append("")
         else:
-            runs[-1] += "." if token == "?" else re.escape(token[-1])
+            runs[-1] += "." if token == "?" else re.escape(token.removeprefix("~"))
     return [re.compile(run, re.IGNORECASE | re.DOTALL) for run in runs]
 
 

@@ -10,15 +10,13 @@ from excelml.book import values as v
 from excelml.book.values import CellError, Floats, Value
 from excelml.engine.arrange import is_blank, join, where
 from excelml.engine.coerce import MAX_TEXT, number_from_text, text_from_value
-from excelml.engine.functions import ArrayOrRange, Scalar, function
+from excelml.engine.functions import ArrayOrRange, Scalar, Strict, function
 from excelml.engine.functions.arguments import ONE, contents, parts, unless_error_in
 from excelml.engine.functions.plain import insist, plain
 from excelml.engine.functions.search import wildcard_runs
 from excelml.engine.reduce import Whole
 from excelml.engine.reference import array_of
-from excelml.engine.tensor import Degree, Stepwise, Tensor, numeric, tensor
-
-_is_boolean = Stepwise(lambda x: v.is_boolean(x).astype(np.float64), Degree.KINKED)
+from excelml.engine.tensor import Degree, Tensor, tensor
 
 
 @plain("LEN")
@@ -145,8 +143,8 @@ def unicode(text: str) -> int:
 
 
 @function("VALUE")
-def value_(text: Scalar) -> Tensor:
-    return numeric(where(_is_boolean(text), v.VALUE, text))
+def value_(text: Strict) -> Tensor:
+    return text
 
 
 @plain("NUMBERVALUE")

@@ -8,24 +8,36 @@ from collections.abc import Callable
 import numpy as np
 
 from excelml.book import values as v
+from excelml.book.values import Floats
 from excelml.engine.functions import Number, function
 from excelml.engine.functions.arguments import provided
 from excelml.engine.functions.maths import define, smooth
 from excelml.engine.tensor import Elementwise, Kernel, Tensor
 
+_EXCESS_OF_64_BIT_PI = 5.016557612668332e-20
 
-def _of_angle(kernel: Kernel) -> Kernel:
-    """Excel refuses an angle too large to reduce accurately."""
-    return lambda x: np.where(np.abs(x) < 2.0**27, kernel(x), np.nan)
+
+def _of_angle(kernel: Kernel, slope: Kernel) -> Kernel:
+    """Excel refuses huge angles, and reduces others by a 64-bit π, which shows next to a zero."""
+
+    def reduced(x: Floats) -> Floats:
+        y = kernel(x)
+        if (near := np.abs(y) < 1e-6).any():
+            y = np.where(near, y - slope(x) * np.round(2 * x / math.pi) / 2 * _EXCESS_OF_64_BIT_PI, y)
+        return np.where(np.abs(x) < 2.0**27, y, np.nan)
+
+    return reduced
 
 
 def _reciprocal(op: Elementwise) -> Callable[[Tensor], Tensor]:
     return lambda x: 1 / op(x)
 
 
-sin = smooth(_of_angle(np.sin), lambda y, x: np.cos(x), lambda y, x: -y)
-cos = smooth(_of_angle(np.cos), lambda y, x: -np.sin(x), lambda y, x: -y)
-tan = smooth(_of_angle(np.tan), lambda y, x: 1 + y * y, lambda y, x: 2 * y * (1 + y * y))
+sin = smooth(_of_angle(np.sin, np.cos), lambda y, x: np.cos(x), lambda y, x: -y)
+cos = smooth(_of_angle(np.cos, lambda x: -np.sin(x)), lambda y, x: -np.sin(x), lambda y, x: -y)
+tan = smooth(
+    lambda x: sin.kernel(x) / cos.kernel(x), lambda y, x: 1 + y * y, lambda y, x: 2 * y * (1 + y * y)
+)
 tanh = smooth(np.tanh, lambda y, x: 1 - y * y, lambda y, x: -2 * y * (1 - y * y))
 atanh = smooth(np.arctanh, lambda y, x: 1 / (1 - x * x), lambda y, x: 2 * x / (1 - x * x) ** 2)
 _angle = Elementwise(

@@ -1,0 +1,108 @@
+"""Excel's two calendars, and the dates and times that it reads in text."""
+
+from __future__ import annotations
+
+import re
+from datetime import date
+from typing import NamedTuple
+
+MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+SECONDS_A_DAY = 86_400
+_EPOCH = date(1899, 12, 30).toordinal()
+_DAYS_IN_400_YEARS = 146_097
+
+_TIME = re.compile(
+    r"(?:^| +)([0-9]{1,4})(?=:| *[ap])(?::([0-9]{0,4})(?::([0-9]{0,4}))?(\.[0-9]+)?)? *(?:([ap])m?)?$"
+)
+_FIELDS = re.compile(r"([0-9]{1,4}|[a-z]{3,9})[-/ ,.]*")
+_DIGITS_ONLY = re.compile(r"[0-9]+(?: *[-/] *[0-9]+){1,2}")
+
+
+class Day(NamedTuple):
+    year: int
+    month: int
+    day: int
+
+
+class Calendar(NamedTuple):
+    """Serial numbers count from 1 January 1904, or from 0 January 1900 with a 29 February in that year."""
+
+    date1904: bool
+
+    @property
+    def last(self) -> int:
+        return self.serial(9999, 12, 31)
+
+    def serial(self, year: int, month: int, day: int) -> int:
+        """Months and days outside their range carry over."""
+        years, month = divmod(year * 12 + month - 1, 12)
+        cycles, year = divmod(years - 1, 400)
+        first = date(year + 1, month + 1, 1).toordinal() + cycles * _DAYS_IN_400_YEARS - _EPOCH
+        return first + day - 1 - (1462 if self.date1904 else first <= 60)
+
+    def day(self, serial: int) -> Day:
+        if not self.date1904 and serial <= 60:
+            return Day(1900, 1, serial) if serial <= 31 else Day(1900, 2, serial - 31)
+        found = date.fromordinal(serial + _EPOCH + 1462 * self.date1904)
+        return Day(found.year, found.month, found.day)
+
+    def weekday(self, serial: int) -> int:
+        """Monday is 0."""
+        return (serial + (4 if self.date1904 else 5)) % 7
+
+    def month_length(self, year: int, month: int) -> int:
+        return self.serial(year, month + 1, 1) - self.serial(year, month, 1)
+
+    def read(self, text: str) -> float | None:
+        """A date, a time or both, as Excel reads them in the United States."""
+        text, time = text.strip(" ").lower(), 0.0
+        if found := _TIME.search(text):
+            read = _time(found)
+            if read is None or found.start() == 0:
+                return read
+            text, time = text[: found.start()], read
+        for year, month, day in _readings(text):
+            if 1 <= month <= 12 and 1 <= day <= self.month_length(year, month):
+                serial = self.serial(year, month, day)
+                return serial + time if serial >= (not self.date1904) else None
+        return None
+
+
+def _time(found: re.Match[str]) -> float | None:
+    fields = [int(field or 0) for field in found.group(1, 2, 3)]
+    hours, minutes, seconds = [0, *fields[:2]] if found[4] and found[3] is None else fields
+    if (hours >= 24) + (minutes >= 60) + (seconds >= 60) > 1 or (found[5] and hours > 12):
+        return None
+    if found[5]:
+        hours = hours % 12 + 12 * (found[5] == "p")
+    elif found[2] is None:
+        return None
+    return (hours * 3600 + minutes * 60 + seconds + float(found[4] or 0)) / SECONDS_A_DAY
+
+
+def _year(digits: str) -> int:
+    return int(digits) + (0 if len(digits) > 2 else 2000 if int(digits) < 30 else 1900)
+
+
+def _readings(text: str) -> list[Day]:
+    """What the text may mean, the likeliest first."""
+    fields = _FIELDS.findall(text)
+    if _FIELDS.sub("", text) or not text[-1:].isalnum():
+        return []
+    numbers = [field for field in fields if field.isdigit()]
+    if _DIGITS_ONLY.fullmatch(text):
+        if len(numbers[0]) == 4:
+            numbers = [*numbers[1:], numbers[0]]
+        month = int(numbers.pop(0))
+    else:
+        names = [field for field in fields if not field.isdigit()]
+        if len(names) != 1:
+            return []
+        month = next((n for n, name in enumerate(MONTHS, 1) if name.lower().startswith(names[0])), 0)
+        if numbers and len(numbers[0]) == 4:
+            numbers.reverse()
+    if len(numbers) == 2:
+        return [Day(_year(numbers[1]), month, int(numbers[0]))]
+    if len(numbers) == 1:
+        return [Day(date.today().year, month, int(numbers[0])), Day(_year(numbers[0]), month, 1)]
+    return []

@@ -1,0 +1,197 @@
+"""Bonds with regular coupons, and discounted securities."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from excelml.book.values import CellError
+from excelml.engine.arrange import where
+from excelml.engine.dates import Calendar
+from excelml.engine.functions import Strict, function
+from excelml.engine.functions.arguments import ZERO, domain, either, provided, truncated
+from excelml.engine.functions.dates import days_between, months_later, valid, yearfrac
+from excelml.engine.functions.finance import accumulated, root
+from excelml.engine.functions.maths import sqrt
+from excelml.engine.functions.plain import StrictFloat, insist, on_tensors
+from excelml.engine.tensor import Tensor
+
+
+class _Period(NamedTuple):
+    """The coupon period in which a bond is settled."""
+
+    previous: int
+    next: int
+    coupons_left: int
+    days: float
+    days_gone: int
+    days_left: float
+
+
+def _period(calendar: Calendar, settlement: int, maturity: int, frequency: int, basis: int) -> _Period:
+    insist(settlement < maturity and frequency in (1, 2, 4), CellError.NUM)
+    start, end, months = calendar.day(settlement), calendar.day(maturity), 12 // frequency
+    if end.day == calendar.month_length(end.year, end.month):
+        end = end._replace(day=31)
+    count = ((end.year - start.year) * 12 + end.month - start.month) // months
+    count += months_later(calendar, end, -count * months) > settlement
+    previous, following = (months_later(calendar, end, -n * months) for n in (count, count - 1))
+    previous = max(previous, 0)
+    days = following - previous if basis == 1 else (365 if basis == 3 else 360) / frequency
+    gone = days_between(calendar, previous, settlement, basis)
+    left = days - gone if basis == 0 else days_between(calendar, settlement, following, basis)
+    return _Period(previous, following, count, days, gone, left)
+
+
+def _coupon_function(name: str, field: str) -> Callable[..., Tensor]:
+    def tell(
+        calendar: Calendar,
+        settlement: StrictFloat,
+        maturity: StrictFloat,
+        frequency: StrictFloat,
+        basis: StrictFloat = 0,
+    ) -> float:
+        insist(0 <= basis < 5, CellError.NUM)
+        period = _period(
+            calendar, valid(calendar, settlement), valid(calendar, maturity), int(frequency), int(basis)
+        )
+        return float(getattr(period, field))
+
+    return function(name)(on_tensors(tell))
+
+
+_coupon_function("COUPPCD", "previous")
+_coupon_function("COUPNCD", "next")
+_coupon_function("COUPDAYSNC", "days_left")
+_coupons_left = _coupon_function("COUPNUM", "coupons_left")
+_days = _coupon_function("COUPDAYS", "days")
+_days_gone = _coupon_function("COUPDAYBS", "days_gone")
+_yearfrac = on_tensors(yearfrac)
+
+
+def _timing(*terms: Tensor) -> tuple[Tensor, Tensor]:
+    """The coupons left, and the share of this period that has gone."""
+    return _coupons_left(*terms), _days_gone(*terms) / _days(*terms)
+
+
+def _clean_price(rate: Tensor, coupon: Tensor, redemption: Tensor, count: Tensor, gone: Tensor) -> Tensor:
+    """The rate and the coupon are for one period. The last period earns simple interest."""
+    growth = either(count > 1, lambda: (1 + rate) ** (count - gone), lambda: 1 + rate * (1 - gone))
+    return (redemption + coupon * accumulated(rate, count)) / growth - coupon * gone
+
+
+@function("PRICE")
+@domain(lambda rate, yield_, redemption: (rate >= 0) & (yield_ >= 0) & (redemption > 0))
+def price_(
+    settlement: Strict,
+    maturity: Strict,
+    rate: Strict,
+    yield_: Strict,
+    redemption: Strict,
+    frequency: Strict,
+    basis: Strict = ZERO,
+) -> Tensor:
+    count, gone = _timing(settlement, maturity, frequency, basis)
+    times = truncated(frequency)
+    return 0 * count + _clean_price(yield_ / times, 100 * rate / times, redemption, count, gone)
+
+
+@function("YIELD")
+@domain(lambda rate, price, redemption: (rate >= 0) & (price > 0) & (redemption > 0))
+def yield__(
+    settlement: Strict,
+    maturity: Strict,
+    rate: Strict,
+    price: Strict,
+    redemption: Strict,
+    frequency: Strict,
+    basis: Strict = ZERO,
+) -> Tensor:
+    def residual(rate: Tensor, price: Tensor, *terms: Tensor) -> Tensor:
+        return _clean_price(rate, *terms) - price
+
+    count, gone = _timing(settlement, maturity, frequency, basis)
+    times = truncated(frequency)
+    return 0 * count + root(residual, ZERO, price, 100 * rate / times, redemption, count, gone) * times
+
+
+@function("DURATION")
+@domain(lambda rate, yield_: (rate >= 0) & (yield_ >= 0))
+def duration(
+    settlement: Strict,
+    maturity: Strict,
+    rate: Strict,
+    yield_: Strict,
+    frequency: Strict,
+    basis: Strict = ZERO,
+) -> Tensor:
+    count, gone = _timing(settlement, maturity, frequency, basis)
+    times = truncated(frequency)
+    coupon, interest = rate / times, yield_ / times
+    # At maturity: what the coupons are worth, and the same with each weighted by its number.
+    worth = accumulated(interest, count)
+    weighted = either(
+        interest, lambda: (worth * (1 + interest) - count) / interest, lambda: count * (count + 1) / 2
+    )
+    return ((count + coupon * weighted) / (1 + coupon * worth) - gone) / times
+
+
+@function("MDURATION")
+def mduration(
+    settlement: Strict,
+    maturity: Strict,
+    rate: Strict,
+    yield_: Strict,
+    frequency: Strict,
+    basis: Strict = ZERO,
+) -> Tensor:
+    return duration(settlement, maturity, rate, yield_, frequency, basis) / (
+        1 + yield_ / truncated(frequency)
+    )
+
+
+def _define_discounted(name: str, formula: Callable[[Tensor, Tensor, Tensor], Tensor]) -> None:
+    """`formula` takes the years to maturity and the two positive amounts or rates that follow the dates."""
+
+    @function(name)
+    @domain(lambda start, end, first, second: (start // 1 < end // 1) & (first > 0) & (second > 0))
+    def apply(start: Strict, end: Strict, first: Strict, second: Strict, basis: Strict = ZERO) -> Tensor:
+        return formula(_yearfrac(start, end, basis), first, second)
+
+
+_define_discounted("DISC", lambda years, price, redemption: (1 - price / redemption) / years)
+_define_discounted("INTRATE", lambda years, paid, redemption: (redemption / paid - 1) / years)
+_define_discounted("YIELDDISC", lambda years, price, redemption: (redemption / price - 1) / years)
+_define_discounted("PRICEDISC", lambda years, discount, redemption: redemption * (1 - discount * years))
+_define_discounted("ACCRINTM", lambda years, rate, par: years * rate * par)
+_define_discounted("RECEIVED", lambda years, paid, discount: paid / _positive(1 - discount * years))
+
+
+def _positive(x: Tensor) -> Tensor:
+    return provided(x, lambda x: x > 0, x)
+
+
+@on_tensors
+def _bill_days(calendar: Calendar, settlement: StrictFloat, maturity: StrictFloat) -> int:
+    start, end = valid(calendar, settlement), valid(calendar, maturity)
+    insist(start < end <= months_later(calendar, calendar.day(start), 12), CellError.NUM)
+    return end - start
+
+
+@function("TBILLPRICE")
+def tbillprice(settlement: Strict, maturity: Strict, discount: Strict) -> Tensor:
+    return _positive(100 * (1 - _bill_days(settlement, maturity) * _positive(discount) / 360))
+
+
+@function("TBILLYIELD")
+def tbillyield(settlement: Strict, maturity: Strict, price: Strict) -> Tensor:
+    return 360 / _bill_days(settlement, maturity) * (100 / _positive(price) - 1)
+
+
+@function("TBILLEQ")
+def tbilleq(settlement: Strict, maturity: Strict, discount: Strict) -> Tensor:
+    days, gain = _bill_days(settlement, maturity), 100 / tbillprice(settlement, maturity, discount) - 1
+    years = days / where(days > 365, 366.0, 365.0)
+    # Past half a year, the equivalent bond pays a coupon on the way.
+    compounded = (sqrt(years**2 + (2 * years - 1) * gain) - years) / (years - 0.5)
+    return where(days > 182, compounded, gain / years)

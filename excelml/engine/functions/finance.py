@@ -1,0 +1,256 @@
+"""The time value of money: loans, savings and rates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import Floats
+from excelml.engine.arrange import flatten
+from excelml.engine.coerce import with_errors
+from excelml.engine.functions import ArrayOrRange, Number, Strict, function
+from excelml.engine.functions.arguments import ZERO, contents, domain, either, provided, truncated
+from excelml.engine.functions.maths import ln, log1p, smooth, stepped
+from excelml.engine.functions.sums import row_products
+from excelml.engine.reduce import Whole, with_first_error
+from excelml.engine.tensor import Degree, Tensor, tensor
+
+USUAL_GUESS = tensor(0.1)
+_MAX_STEPS = 100
+_is_set = stepped(lambda x: (x != 0) + 0.0)
+
+
+def _relative_growth(order: int) -> Callable[[Floats], Floats]:
+    """(exp(x) - 1) / x, or a derivative of it, with no hole at 0."""
+
+    def derivative(x: Floats) -> Floats:
+        result = np.expm1(x) / x
+        for k in range(1, order + 1):
+            result = (np.exp(x) - k * result) / x
+        if order == 0:
+            return np.where(x == 0, 1.0, result)
+        series = sum(x**k / (math.factorial(k) * (k + order + 1)) for k in range(8))
+        return np.where(np.abs(x) < 0.05, series, result)
+
+    return derivative
+
+
+_exprel = smooth(
+    _relative_growth(0), lambda y, x: _relative_growth(1)(x), lambda y, x: _relative_growth(2)(x)
+)
+
+
+def accumulated(rate: Tensor, periods: Tensor) -> Tensor:
+    """What 1 paid at the end of each period grows to. It is smooth through a rate of 0."""
+
+    def smoothly() -> Tensor:
+        force = log1p(rate)
+        return periods * _exprel(periods * force) / _exprel(force)
+
+    return (
+        smoothly() if rate.traced else either(rate > -1, smoothly, lambda: ((1 + rate) ** periods - 1) / rate)
+    )
+
+
+def _annuity(rate: Tensor, periods: Tensor, in_advance: Tensor) -> Tensor:
+    return accumulated(rate, periods) * (1 + rate * _is_set(in_advance))
+
+
+def root(residual: Callable[..., Tensor], guess: Tensor, *inputs: Tensor) -> Tensor:
+    """The rate above -1 at which `residual(rate, *inputs)` is zero, by Newton's method from the guess."""
+
+    def slope_at(rate: Floats, given: list[Tensor]) -> Floats:
+        step = 1e-6 * (1 + rate)
+        return (residual(Tensor(rate + step), *given).data - residual(Tensor(rate - step), *given).data) / (
+            2 * step
+        )
+
+    def solve(start: Floats, *arrays: Floats) -> Floats:
+        given, rate = [Tensor(x) for x in arrays], np.where(start > -1, start, np.nan)
+        for _ in range(_MAX_STEPS):
+            step = residual(Tensor(rate), *given).data / slope_at(rate, given)
+            rate, unsettled = np.maximum(rate - step, (rate - 1) / 2), np.abs(step) > 1e-11 * (1 + rate)
+            if not unsettled.any():
+                break
+        rate = np.where(unsettled | ~np.isfinite(rate), v.NUM, rate)
+        rows = [x.reshape(*x.shape[:3], 1, -1) if x.shape[3:] != rate.shape[3:] else x for x in arrays]
+        return with_errors(
+            rate,
+            *(x if x.shape[3:] == rate.shape[3:] else with_first_error(np.zeros(1), x) for x in rows),
+            start,
+        )
+
+    rate = Whole(solve, Degree.SMOOTH)(guess, *inputs)
+    if not rate.traced:
+        return rate
+    # Each step from the frozen root, at the frozen slope, makes one more derivative exact.
+    slope = Whole(lambda at, *arrays: slope_at(at, [Tensor(x) for x in arrays]), Degree.SMOOTH)(rate, *inputs)
+    for _ in range(3):
+        rate = rate - residual(rate, *inputs) / slope
+    return rate
+
+
+@function("FV")
+def fv(
+    rate: Number, periods: Number, payment: Number, present: Number = ZERO, in_advance: Number = ZERO
+) -> Tensor:
+    return -((1 + rate) ** periods * present + _annuity(rate, periods, in_advance) * payment)
+
+
+@function("PV")
+def pv(
+    rate: Number, periods: Number, payment: Number, future: Number = ZERO, in_advance: Number = ZERO
+) -> Tensor:
+    return -(_annuity(rate, periods, in_advance) * payment + future) / (1 + rate) ** periods
+
+
+@function("PMT")
+@domain(lambda rate, periods: (rate > -1) & (periods != 0))
+def pmt(
+    rate: Number, periods: Number, present: Number, future: Number = ZERO, in_advance: Number = ZERO
+) -> Tensor:
+    return -((1 + rate) ** periods * present + future) / _annuity(rate, periods, in_advance)
+
+
+@function("IPMT")
+@domain(lambda period, periods: (period >= 1) & (period < periods + 1))
+def ipmt(
+    rate: Number,
+    period: Number,
+    periods: Number,
+    present: Number,
+    future: Number = ZERO,
+    in_advance: Number = ZERO,
+) -> Tensor:
+    payment, early = pmt(rate, periods, present, future, in_advance), _is_set(in_advance)
+    interest = fv(rate, period - 1, payment, present, in_advance) * rate / (1 + rate * early)
+    return interest * either(early, lambda: _is_set(period - 1), lambda: tensor(1.0))
+
+
+@function("PPMT")
+def ppmt(
+    rate: Number,
+    period: Number,
+    periods: Number,
+    present: Number,
+    future: Number = ZERO,
+    in_advance: Number = ZERO,
+) -> Tensor:
+    return -ipmt(rate, period, periods, present, future, in_advance) + pmt(
+        rate, periods, present, future, in_advance
+    )
+
+
+@function("CUMPRINC")
+@domain(
+    lambda rate, present, in_advance: (rate > 0) & (present > 0) & ((in_advance == 0) | (in_advance == 1))
+)
+@domain(lambda periods, first, last: (first >= 1) & (first <= last) & (last <= periods))
+def cumprinc(
+    rate: Strict, periods: Strict, present: Strict, first: Strict, last: Strict, in_advance: Strict
+) -> Tensor:
+    payment = pmt(rate, periods, present, ZERO, in_advance)
+
+    def owed(paid: Tensor) -> Tensor:
+        return -fv(rate, paid, payment, present, in_advance) / (1 + rate * in_advance * _is_set(paid))
+
+    return owed(truncated(last)) - owed(_rounded_up(first) - 1)
+
+
+_rounded_up = stepped(np.ceil)
+
+
+@function("CUMIPMT")
+def cumipmt(
+    rate: Strict, periods: Strict, present: Strict, first: Strict, last: Strict, in_advance: Strict
+) -> Tensor:
+    principal = cumprinc(rate, periods, present, first, last, in_advance)
+    return -principal + pmt(rate, periods, present, ZERO, in_advance) * (
+        truncated(last) - _rounded_up(first) + 1
+    )
+
+
+@function("NPER")
+@domain(lambda rate: rate > -1)
+def nper(
+    rate: Number, payment: Number, present: Number, future: Number = ZERO, in_advance: Number = ZERO
+) -> Tensor:
+    at_no_interest = -(present + future) / (payment * (1 + rate * _is_set(in_advance)) + present * rate)
+    return at_no_interest * _exprel(log1p(rate)) / _exprel(log1p(rate * at_no_interest))
+
+
+@function("RATE")
+@domain(lambda periods: periods > 0)
+def rate_(
+    periods: Number,
+    payment: Number,
+    present: Number,
+    future: Number = ZERO,
+    in_advance: Number = ZERO,
+    guess: Number | None = None,
+) -> Tensor:
+    def residual(
+        rate: Tensor, periods: Tensor, payment: Tensor, present: Tensor, future: Tensor, early: Tensor
+    ) -> Tensor:
+        return fv(rate, periods, payment, present, early) - future
+
+    return root(
+        residual, USUAL_GUESS if guess is None else guess, periods, payment, present, future, in_advance
+    )
+
+
+@function("ISPMT")
+def ispmt(rate: Number, period: Number, periods: Number, present: Number) -> Tensor:
+    return rate * (period / periods - 1) * present
+
+
+_is_compounded = domain(lambda rate, times: (rate > 0) & (times >= 1))
+
+
+@function("EFFECT")
+@_is_compounded
+def effect(rate: Strict, times: Strict) -> Tensor:
+    return (1 + rate / truncated(times)) ** truncated(times) - 1
+
+
+@function("NOMINAL")
+@_is_compounded
+def nominal(rate: Strict, times: Strict) -> Tensor:
+    return ((1 + rate) ** (1 / truncated(times)) - 1) * truncated(times)
+
+
+@function("RRI")
+@domain(lambda periods, present: (periods > 0) & (present != 0))
+def rri(periods: Number, present: Number, future: Number) -> Tensor:
+    return (future / present) ** (1 / periods) - 1
+
+
+@function("PDURATION")
+@domain(lambda rate, present, future: (rate > 0) & (present > 0) & (future > 0))
+def pduration(rate: Number, present: Number, future: Number) -> Tensor:
+    return (ln(future) - ln(present)) / log1p(rate)
+
+
+@function("FVSCHEDULE")
+def fvschedule(present: Strict, rates: ArrayOrRange) -> Tensor:
+    return present * row_products(1 + flatten(contents(rates)))
+
+
+def _fraction_scale(denominator: Tensor) -> Tensor:
+    whole = provided(truncated(denominator), lambda n: n >= 0, denominator)
+    return provided(
+        stepped(lambda n: 10 ** np.ceil(np.log10(n)) / n)(whole), lambda n: n > 0, whole, error=v.DIV0
+    )
+
+
+@function("DOLLARDE")
+def dollarde(price: Strict, denominator: Strict) -> Tensor:
+    return truncated(price) + (price - truncated(price)) * _fraction_scale(denominator)
+
+
+@function("DOLLARFR")
+def dollarfr(price: Strict, denominator: Strict) -> Tensor:
+    return truncated(price) + (price - truncated(price)) / _fraction_scale(denominator)

@@ -1,0 +1,223 @@
+"""Numbers written out under Excel's format codes."""
+
+from __future__ import annotations
+
+import operator
+import re
+from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
+
+from excelml.book.values import CellError, Value
+from excelml.engine.coerce import number_from_text, text_from_value
+from excelml.engine.dates import MONTHS, SECONDS_A_DAY, Calendar
+from excelml.engine.functions.plain import insist, plain
+from excelml.engine.signals import Unsupported
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_TOKEN = re.compile(
+    r'"[^"]*"?|[\\_*].|\[[^\]]*\]|general|am/pm|a/p|e[-+]|y+|m+|d+|h+|s+|.', re.IGNORECASE | re.DOTALL
+)
+_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?[0-9]+\.?[0-9]*)\]")
+_HARMLESS = re.compile(
+    r"\[(black|blue|cyan|green|magenta|red|white|yellow|color ?[0-9]+|\$-0?409)\]", re.IGNORECASE
+)
+_MOMENT = re.compile(r"y+|m+|d+|h+|s+|am/pm|a/p|\[(h+|m+|s+)\]", re.IGNORECASE)
+_RELATIONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<>": operator.ne,
+}
+_PLACES = ("0", "#", "?")
+_PADDING = {"0": "0", "#": "", "?": " "}
+_EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
+
+
+def _cannot(what: str) -> Unsupported:
+    return Unsupported(f"uses TEXT with {what}, which excelml cannot write")
+
+
+@lru_cache(256)
+def _sections(code: str) -> list[list[str]]:
+    sections: list[list[str]] = [[]]
+    for token in _TOKEN.findall(code):
+        if token == ";":
+            sections.append([])
+        elif not _HARMLESS.fullmatch(token):
+            sections[-1].append(token)
+    return sections
+
+
+def _literal(token: str) -> str:
+    if token.startswith('"'):
+        return token.strip('"')
+    if len(token) == 2 and token[0] in "\\_*":
+        return {"\\": token[1], "_": " ", "*": ""}[token[0]]
+    if token.startswith("[$") and not token.startswith("[$-"):
+        return token[2:-1].partition("-")[0]
+    # Other languages spell their date codes with other letters.
+    if len(token) > 1 or (token.isascii() and token.isalpha() and token not in "xXKR"):
+        raise _cannot(f"the code {token!r}")
+    return token
+
+
+def _rounded(size: Decimal, places: int) -> Decimal:
+    return _EXACT.quantize(size, Decimal(1).scaleb(-places))
+
+
+def _general(size: Decimal) -> str:
+    """At most 11 characters."""
+    power = size.adjusted()
+    text = f"{_rounded(size, max(9 - max(power, 0), 0)).normalize():f}"
+    if not size or (len(text) <= 11 and (power >= -4 or Decimal(text) == size)):
+        return text
+    mantissa, exponent = f"{float(_rounded(size, 5 - power)):.5E}".split("E")
+    return f"{mantissa.rstrip('0').rstrip('.')}E{exponent}"
+
+
+def _whole_part(digits: str, tokens: list[str], grouped: bool = False) -> str:
+    """Digits fill the places from the right, and the first place takes all that are left."""
+    places = [n for n, token in enumerate(tokens) if token in _PLACES]
+    written, count = [], 0
+    for n, token in reversed(list(enumerate(tokens))):
+        if token not in _PLACES:
+            written.append(_literal(token))
+            continue
+        taken = (digits if n == places[0] else digits[-1:]) or _PADDING[token]
+        digits = digits[:-1]
+        for digit in reversed(taken):
+            written.append(
+                digit + ("," if digit != " " else " ") * (grouped and count > 0 and count % 3 == 0)
+            )
+            count += 1
+    return "".join(reversed(written)) + ("" if places else digits)
+
+
+def _decimal_part(digits: str, tokens: list[str]) -> str:
+    remaining = iter(digits.rstrip("0"))
+    return "".join(
+        next(remaining, _PADDING[token]) if token in _PLACES else _literal(token) for token in tokens
+    )
+
+
+def _split(tokens: list[str], *marks: str) -> tuple[list[str], str, list[str]]:
+    at = next((n for n, token in enumerate(tokens) if token.upper() in marks), None)
+    return (tokens, "", []) if at is None else (tokens[:at], tokens[at], tokens[at + 1 :])
+
+
+def _count(tokens: list[str]) -> int:
+    return sum(token in _PLACES for token in tokens)
+
+
+def _number(size: Decimal, tokens: list[str]) -> tuple[str, bool]:
+    """The text, and whether what it shows is other than zero."""
+    if not _count(tokens):
+        return "".join(
+            _general(size) if t.lower() in ("general", "@") else _literal(t) for t in tokens
+        ), bool(size)
+    if "/" in tokens:
+        raise _cannot("a fraction")
+    mantissa, mark, exponent_tokens = _split(tokens, "E+", "E-")
+    size, grouped, kept = size.scaleb(2 * tokens.count("%")), False, []
+    for n, token in enumerate(mantissa):
+        if token != "," or not _count(mantissa[:n]):
+            kept.append(token)
+        elif _count(_split(mantissa[n:], ".")[0]):
+            grouped = True
+        else:
+            size = size.scaleb(-3)
+    before, point, after = _split(kept, ".")
+    ending = ""
+    if mark:
+        width, step = _count(before), _count(before) if _count(before) > 1 and "#" in before else 0
+        exponent = 0
+        for _ in range(2 if size else 0):
+            power = size.adjusted()
+            exponent = power - power % step if step else power - width + 1
+            size = _rounded(size, _count(after) - exponent)
+        size = size.scaleb(-exponent)
+        sign = "-" if exponent < 0 else mark[1].strip("-")
+        ending = mark[0] + sign + _whole_part(str(abs(exponent)), exponent_tokens)
+    size = _rounded(size, _count(after))
+    whole, _, fraction = f"{size:f}".partition(".")
+    return _whole_part(whole.lstrip("0"), before, grouped) + point + _decimal_part(
+        fraction, after
+    ) + ending, bool(size)
+
+
+def _moment(calendar: Calendar, serial: float, tokens: list[str]) -> str:
+    insist(0 <= serial < calendar.last + 1 and "#" not in tokens and "?" not in tokens)
+    codes = [token.lower() if _MOMENT.fullmatch(token) else "" for token in tokens]
+    decimals = tokens.count("0")
+    insist(decimals <= 3)
+    elapsed, part = divmod(int(serial * SECONDS_A_DAY * 10**decimals + 0.5), 10**decimals)
+    insist(elapsed // SECONDS_A_DAY <= calendar.last)
+    year, month, day = calendar.day(elapsed // SECONDS_A_DAY)
+    weekday, hour = _WEEKDAYS[calendar.weekday(elapsed // SECONDS_A_DAY)], elapsed // 3600 % 24
+    clock = (hour % 12 or 12) if "am/pm" in codes or "a/p" in codes else hour
+    fraction = iter(f"{part:0{decimals}}")
+    letters = [code.strip("[")[:1] for code in codes]
+    written = []
+    for n, (token, code) in enumerate(zip(tokens, codes, strict=True)):
+        length, letter = len(code), letters[n]
+        if not code:
+            text = next(fraction) if token == "0" else _literal(token)
+        elif code[0] == "[":
+            text = str(elapsed // {"h": 3600, "m": 60, "s": 1}[letter]).zfill(length - 2)
+        elif letter == "a":
+            text = ("AM/PM" if length > 3 else token).split("/")[hour >= 12]
+        elif letter == "y":
+            text = str(year)[2 * (length <= 2) :]
+        elif length > 2 and letter in "md":
+            name = MONTHS[month - 1] if letter == "m" else weekday
+            text = name[:3] if length == 3 else name[0] if code == "mmmmm" else name
+        else:
+            is_minute = "".join(letters[:n]).endswith("h") or "".join(letters[n + 1 :]).startswith("s")
+            values = {
+                "d": day,
+                "h": clock,
+                "s": elapsed % 60,
+                "m": elapsed // 60 % 60 if is_minute else month,
+            }
+            text = str(values[letter]).zfill(min(length, 2))
+        written.append(text)
+    return "".join(written)
+
+
+def _section_for(number: float, sections: list[list[str]]) -> tuple[list[str], bool]:
+    """Its tokens, and whether a negative number keeps its minus sign."""
+    sections = [tokens for tokens in sections[:3] if "@" not in tokens] or [["General"]]
+    if not any(_CONDITION.fullmatch(token) for tokens in sections for token in tokens):
+        chosen = 1 if number < 0 and len(sections) > 1 else 2 if number == 0 and len(sections) > 2 else 0
+        return sections[chosen], chosen == 0
+    if number < 0:
+        raise _cannot("a condition on a negative number")
+    for place, tokens in enumerate(sections):
+        test = next(filter(None, map(_CONDITION.fullmatch, tokens)), None)
+        if _RELATIONS[test[1]](number, float(test[2])) if test else place == len(sections) - 1:
+            return [token for token in tokens if not _CONDITION.fullmatch(token)], True
+    raise _cannot("conditions that all fail")
+
+
+@plain("TEXT")
+def text_(calendar: Calendar, value: Value, code: str) -> str:
+    insist(len(code) <= 255)
+    sections = _sections(code)
+    number = number_from_text(value) if isinstance(value, str) else value or 0.0
+    if isinstance(value, bool) or not isinstance(number, float) or number != number:
+        tokens = sections[-1] if len(sections) > 3 or "@" in sections[-1] else ["@"]
+        return "".join(text_from_value(value) if token == "@" else _literal(token) for token in tokens)
+    tokens, signed = _section_for(number, sections)
+    if any(map(_MOMENT.fullmatch, tokens)):
+        return _moment(calendar, number if signed else abs(number), tokens)
+    text, is_nonzero = _number(Decimal(f"{abs(number):.15g}"), tokens)
+    return "-" * (number < 0 and signed and is_nonzero and bool(text)) + text
+
+
+@plain("FIXED")
+def fixed(number: float, decimals: int = 2, no_commas: bool = False) -> str | CellError:
+    insist(decimals <= 127)
+    size = _rounded(Decimal(f"{abs(number):.15g}"), max(decimals, -309))
+    return "-" * (number < 0 and bool(size)) + format(size, "f" if no_commas else ",f")

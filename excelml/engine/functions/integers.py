@@ -1,0 +1,161 @@
+"""Counting, divisors and numerals."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import CellError, Floats, Value
+from excelml.engine.arrange import flatten, join
+from excelml.engine.coerce import text_from_value, to_number
+from excelml.engine.functions import ArrayOrRange, Strict, function
+from excelml.engine.functions.arguments import contents, parts
+from excelml.engine.functions.plain import Refused, StrictFloat, insist, plain
+from excelml.engine.reduce import Whole, total, with_first_error
+from excelml.engine.tensor import Degree, Tensor, tensor
+
+_NUM = CellError.NUM
+_DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+# No factorial past 170 is a finite number, and no choice of more than 1030 from twice as many.
+_MAX_FACTORS = 1030
+
+
+@plain("FACT")
+def fact(number: float) -> float:
+    insist(0 <= number < 171, _NUM)
+    return float(math.factorial(int(number)))
+
+
+@plain("FACTDOUBLE")
+def factdouble(number: StrictFloat) -> float:
+    insist(-1 <= number < 301, _NUM)
+    return float(math.prod(range(int(number), 0, -2)))
+
+
+@plain("COMBIN")
+def combin(size: float, chosen: float) -> float:
+    n, k = int(size), int(chosen)
+    insist(min(size, chosen) >= 0 and k <= n and min(k, n - k) <= _MAX_FACTORS, _NUM)
+    return float(math.comb(n, k))
+
+
+@plain("COMBINA")
+def combina(size: float, chosen: float) -> float:
+    insist(min(size, chosen) >= 0, _NUM)
+    return combin(int(size) + int(chosen) - 1, chosen) if chosen >= 1 else 1.0
+
+
+@plain("PERMUT")
+def permut(size: float, chosen: float) -> float:
+    insist(min(size, chosen) >= 0 and int(chosen) <= min(size, _MAX_FACTORS), _NUM)
+    return float(math.perm(int(size), int(chosen)))
+
+
+@plain("PERMUTATIONA")
+def permutationa(size: float, chosen: float) -> float:
+    insist(min(size, chosen) >= 0, _NUM)
+    return math.pow(int(size), int(chosen))
+
+
+def _multinomial(*counts: int) -> float:
+    ways, so_far = 1.0, 0
+    for count in counts:
+        so_far += count
+        ways *= combin(so_far, count)
+    return ways
+
+
+def _lcm(*numbers: int) -> float:
+    multiple = math.lcm(*numbers)
+    insist(multiple < 2**53, _NUM)
+    return multiple
+
+
+def _define_on_counts(name: str, combine: Callable[..., float]) -> None:
+    def of_row(row: Floats) -> float:
+        try:
+            insist(((row >= 0) & (row <= 2**53)).all(), _NUM)
+            return v.box(float(combine(*map(int, row))))
+        except (Refused, OverflowError):
+            return v.NUM
+
+    def kernel(rows: Floats) -> Floats:
+        numbers = np.where(v.is_boolean(rows), v.VALUE, to_number(rows))
+        flat = zip(
+            numbers.reshape(-1, rows.shape[4]), ~v.is_blank(rows).reshape(-1, rows.shape[4]), strict=True
+        )
+        results = [of_row(row[filled]) if filled.any() else v.VALUE for row, filled in flat]
+        return with_first_error(np.reshape(results, (*rows.shape[:4], 1)), numbers)
+
+    @function(name)
+    def apply(*numbers: ArrayOrRange) -> Tensor:
+        return Whole(kernel, Degree.STEPPED)(join([contents(x) for x in parts(numbers)]))
+
+
+_define_on_counts("GCD", math.gcd)
+_define_on_counts("LCM", _lcm)
+_define_on_counts("MULTINOMIAL", _multinomial)
+
+
+@function("SERIESSUM")
+def seriessum(x: Strict, first_power: Strict, step: Strict, coefficients: ArrayOrRange) -> Tensor:
+    row = flatten(contents(coefficients))
+    return total(x ** (first_power + step * tensor(np.arange(row.shape[1]))) * row)
+
+
+def _in_base(number: int, radix: int) -> str:
+    higher, last = divmod(number, radix)
+    return (_in_base(higher, radix) if higher else "") + _DIGITS[last]
+
+
+@plain("BASE")
+def base(number: float, radix: int, length: float = 0) -> str:
+    insist(0 <= number <= 2**53 and 2 <= radix <= 36 and 0 <= length < 256, _NUM)
+    return _in_base(int(number), radix).zfill(int(length))
+
+
+@plain("DECIMAL")
+def decimal(text: str, radix: int) -> float:
+    insist(len(text) <= 255)
+    insist(2 <= radix <= 36 and set(text.upper()) <= set(_DIGITS[:radix]), _NUM)
+    return float(int(text or "0", radix))
+
+
+def _define_numerals(name: str, radix: int) -> None:
+    """Ten digits, with negative numbers as their complement."""
+    span = radix**10
+
+    @plain(f"{name}2DEC")
+    def read(digits: Value) -> float:
+        insist(not isinstance(digits, bool))
+        text = text_from_value(digits)
+        insist(len(text) <= 10, _NUM)
+        return (decimal(text, radix) + span / 2) % span - span / 2
+
+    @plain(f"DEC2{name}")
+    def write(number: StrictFloat, length: StrictFloat | None = None) -> str:
+        text = _in_base(int(number) % span, radix)
+        insist(-span / 2 <= int(number) < span / 2, _NUM)
+        insist(length is None or (1 if int(number) < 0 else len(text)) <= length < 11, _NUM)
+        return text.zfill(int(length or 0))
+
+
+_define_numerals("BIN", 2)
+_define_numerals("OCT", 8)
+_define_numerals("HEX", 16)
+
+
+def _define_on_bits(name: str, combine: Callable[[int, int], int]) -> None:
+    @plain(name)
+    def apply(first: float, second: float) -> int:
+        insist(all(0 <= x < 2**48 and x == int(x) for x in (first, second)), _NUM)
+        return combine(int(first), int(second))
+
+
+_define_on_bits("BITAND", operator.and_)
+_define_on_bits("BITOR", operator.or_)
+_define_on_bits("BITXOR", operator.xor)

@@ -1,0 +1,100 @@
+"""Working days."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book import values as v
+from excelml.book.values import CellError, Floats, Value
+from excelml.engine.arrange import flatten
+from excelml.engine.coerce import date1904, to_number, with_errors
+from excelml.engine.dates import Calendar
+from excelml.engine.functions import ArrayOrRange, Scalar, Strict, function
+from excelml.engine.functions.arguments import ONE, contents, setting
+from excelml.engine.signals import CellByCell
+from excelml.engine.tensor import Kernel, Stepwise, Tensor
+
+
+def _working_week(weekend: Value) -> list[bool] | float:
+    """Monday to Sunday, or an error."""
+    if isinstance(weekend, str):
+        return (
+            [mark == "0" for mark in weekend] if len(weekend) == 7 and set(weekend) <= {"0", "1"} else v.VALUE
+        )
+    if isinstance(weekend, CellError):
+        return v.box(weekend)
+    code = int(weekend or 0)
+    if not (1 <= code <= 7 or 11 <= code <= 17):
+        return v.NUM
+    days_off = {(code + 4) % 7, (code + 5) % 7} if code <= 7 else {(code - 5) % 7}
+    return [day not in days_off for day in range(7)]
+
+
+def _by_working_days(
+    counts: bool, start: Tensor, other: Tensor, weekend: Tensor | None, holidays: ArrayOrRange | None
+) -> Tensor:
+    """The working days from `start` to `other` if it `counts`, or else the day that many of them on."""
+    calendar, week = (
+        Calendar(date1904.get()),
+        _working_week(v.unbox(setting(ONE if weekend is None else weekend))),
+    )
+    if isinstance(week, float):
+        return ONE * week
+    if not any(week):
+        return 0 * start * other if counts else ONE * v.VALUE
+    listed = np.empty((1, 1, 1, 1, 0)) if holidays is None else flatten(contents(holidays)).constant()
+    if listed.shape[:3] != (1, 1, 1):
+        raise CellByCell
+    days_off = to_number(listed[~v.is_blank(listed)])
+    if not v.all_numbers(days_off):
+        return ONE * days_off[np.isnan(days_off)][0]
+    # NumPy's day 0 is a Thursday. Only the day of the week matters, so any such shift will do.
+    shift = calendar.weekday(0) - 3
+
+    def as_days(serials: Floats) -> np.ndarray:
+        return (np.clip(np.nan_to_num(serials), 0, 4e6).astype(np.int64) + shift).astype("datetime64[D]")
+
+    working = np.busdaycalendar(week, as_days(days_off))
+
+    def count(a: Floats, b: Floats) -> Floats:
+        first, last = np.minimum(as_days(a), as_days(b)), np.maximum(as_days(a), as_days(b))
+        days = np.busday_count(first, last + 1, busdaycal=working) * np.where(
+            as_days(a) > as_days(b), -1.0, 1.0
+        )
+        return np.where((b >= 0) & (b < calendar.last + 1), days + 0.0, v.NUM)
+
+    def move(a: Floats, b: Floats) -> Floats:
+        steps = np.clip(np.nan_to_num(b), -4e6, 4e6).astype(np.int64)
+        later = np.busday_offset(as_days(a), steps, "backward", busdaycal=working)
+        earlier = np.busday_offset(as_days(a), steps, "forward", busdaycal=working)
+        day = np.select([steps > 0, steps < 0], [later, earlier], as_days(a)).astype(np.int64) - shift
+        return np.where((day >= 0) & (day <= calendar.last), day, v.NUM)
+
+    kernel: Kernel = count if counts else move
+    return Stepwise(
+        lambda a, b: with_errors(np.where((a >= 0) & (a < calendar.last + 1), kernel(a, b), v.NUM), a, b)
+    )(start, other)
+
+
+@function("NETWORKDAYS.INTL")
+def networkdays_intl(
+    start: Strict, end: Strict, weekend: Scalar | None = None, holidays: ArrayOrRange | None = None
+) -> Tensor:
+    return _by_working_days(True, start, end, weekend, holidays)
+
+
+@function("NETWORKDAYS")
+def networkdays(start: Strict, end: Strict, holidays: ArrayOrRange | None = None) -> Tensor:
+    return networkdays_intl(start, end, None, holidays)
+
+
+@function("WORKDAY.INTL")
+def workday_intl(
+    start: Strict, count: Strict, weekend: Scalar | None = None, holidays: ArrayOrRange | None = None
+) -> Tensor:
+    return _by_working_days(False, start, count, weekend, holidays)
+
+
+@function("WORKDAY")
+def workday(start: Strict, count: Strict, holidays: ArrayOrRange | None = None) -> Tensor:
+    return workday_intl(start, count, None, holidays)
