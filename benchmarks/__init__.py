@@ -1,0 +1,1 @@
+"""Time every job beside its peers: `python -m benchmarks`."""

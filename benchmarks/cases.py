@@ -1,0 +1,184 @@
+"""What is timed, against whom, and the target. A case makes its inputs in the current folder."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.measure import call, prepare, python
+
+EXCELML = str(Path(sys.executable).with_name("excelml"))
+PEERS = "benchmarks.peers"
+
+
+class Contest(NamedTuple):
+    """`peers` are Python sources; `figure` picks the answer from our JSON, and `better` is its good sign."""
+
+    command: list[str]
+    api: str | None
+    peers: dict[str, str]
+    figure: Callable[[Any], float] | None = None
+    better: int = 0
+    yardstick: list[str] | None = None
+
+
+class Case(NamedTuple):
+    """It must be `faster` times as fast as the best peer, or take at most `within` times the yardstick."""
+
+    name: str
+    contest: Callable[[int], Contest]
+    faster: float | None = 2
+    within: float | None = None
+
+
+def _ours(
+    job: str, *files: str, flags: tuple[str, ...] = (), out: str = "ours.xlsx", **options: object
+) -> tuple[list[str], str]:
+    """The same job as a command, and as a Python call."""
+    written = {} if job == "check" else {"output": out, "force": True}
+    command = [EXCELML, job, *files, *flags, "--json", *(["-o", out, "--force"] if written else [])]
+    return command, call(f"excelml.{job}", *files, **written, **options)
+
+
+def _imports(modules: str) -> list[str]:
+    return python(f"import {modules}")
+
+
+def article(rows: int, features: int, seed: int) -> Contest:
+    prepare("benchmarks.inputs.table", "in.csv", seed, rows, features, True)
+    peers = {"statsmodels": call(f"{PEERS}.article.build", "in.csv", "peer.xlsx")}
+    figure = lambda result: result["models"]["logistic"]["MLE"]  # noqa: E731
+    return Contest(*_ours("build", "in.csv"), peers, figure, 1, _imports("click, xlsxwriter, scipy.optimize"))
+
+
+def _score(model: str, result: Any) -> float:
+    found = result["models"][model]
+    if model == "pca":
+        ratios = found["explained_ratio"]
+        return next(iter(ratios.values() if isinstance(ratios, dict) else ratios))
+    return found["inertia" if model == "kmeans" else "train_score"]
+
+
+def _built(model: str, rows: int, features: int, seed: int) -> Contest:
+    prepare("benchmarks.inputs.table", "in.csv", seed, rows, features, model in ("logistic", "knn", "svm"))
+    options = {"model": model} | ({"alpha": 0.05} if model == "lasso" else {})
+    prepare("excelml.build", "in.csv", "built.xlsx", **options)
+    prepare(f"{PEERS}.same_cells.record", "built.xlsx", "cells")
+    flags = tuple(text for name, value in options.items() for text in (f"--{name}", str(value)))
+    peers = {"scikit-learn": call(f"{PEERS}.same_cells.build", model, "in.csv", "cells", "peer.xlsx")}
+    figure = None if model == "overview" else partial(_score, model)
+    return Contest(*_ours("build", "in.csv", flags=flags, **options), peers, figure, -(model == "kmeans"))
+
+
+def refit(rows: int, features: int, seed: int) -> Contest:
+    contest = _built("logistic", rows, features, seed)
+    prepare("benchmarks.inputs.table", "in.csv", seed + 1, rows, features, True)
+    return Contest(*_ours("refit", "built.xlsx", "in.csv"), contest.peers, contest.figure)
+
+
+def predict(rows: int, features: int, seed: int) -> Contest:
+    _built("logistic", 1000, features, seed)
+    prepare(f"{PEERS}.same_cells.save", "logistic", "in.csv", "estimator")
+    prepare("benchmarks.inputs.table", "new.csv", seed + 1, rows, features, True)
+    peers = {"scikit-learn": call(f"{PEERS}.same_cells.predict", "estimator", "new.csv", "peer.csv")}
+    return Contest(*_ours("predict", "built.xlsx", "new.csv", out="ours.csv"), peers)
+
+
+def template(model: str, seed: int) -> Contest:
+    prepare("excelml.template", model, "built.xlsx")
+    prepare(f"{PEERS}.same_cells.record", "built.xlsx", "cells")
+    peers = {"XlsxWriter": call(f"{PEERS}.same_cells.write", "cells", "peer.xlsx")}
+    return Contest(*_ours("template", model), peers, yardstick=_imports("click, numpy, xlsxwriter"))
+
+
+def _engines(job: str, source: str) -> dict[str, str]:
+    peers = {
+        name: call(f"{PEERS}.engines.{job}", name, source, "peer.xlsx")
+        for name in ("IronCalc", "Formualizer")
+    }
+    return peers | {"Gnumeric": call(f"{PEERS}.gnumeric.{job}", source, "peer.xlsx")}
+
+
+def solve(shape: str, size: tuple[int, ...], seed: int) -> Contest:
+    prepare("benchmarks.inputs.workbook", "in.xlsx", seed, shape, *size)
+    figure = lambda result: result["models"]["Model"]["objective"]  # noqa: E731
+    imports = _imports("click, highspy" if shape in ("transport", "beside_bulk") else "scipy.optimize")
+    better = 1 if shape in ("logistic", "garch") else -1
+    return Contest(*_ours("solve", "in.xlsx"), _engines("solve", "in.xlsx"), figure, better, imports)
+
+
+def check(shape: str, size: tuple[int, ...], seed: int) -> Contest:
+    prepare("benchmarks.inputs.workbook", "in.xlsx", seed, shape, *size)
+    saved = prepare(f"{PEERS}.libreoffice.convert", "in.xlsx", "xlsx")
+    peers = _engines("check", saved) | {"LibreOffice": call(f"{PEERS}.libreoffice.check", saved, "")}
+    return Contest(*_ours("check", saved), peers, yardstick=_imports("click, numpy"))
+
+
+def sweep(seed: int) -> Contest:
+    one_solve = solve("transport", (4, 5), seed).command
+    steps = "A13=0.02:20:0.02"
+    return Contest(*_ours("sweep", "in.xlsx", flags=("--vary", steps), vary=[steps]), {}, yardstick=one_solve)
+
+
+def usage(seed: int) -> Contest:
+    return Contest([EXCELML, "--help"], None, {}, yardstick=_imports("click"))
+
+
+# Models whose sheets grow with rows squared are timed near their limits.
+LARGE = {"kernel-ridge": (300, 5), "knn": (1000, 5), "svm": (500, 5)}
+MODELS = ("logistic", "linear", "ridge", "lasso", "kernel-ridge", "pca", "knn", "kmeans", "svm", "overview")
+SHAPES: list[tuple[str, tuple[int, ...], float]] = [
+    ("logistic", (20, 1), 2),
+    ("logistic", (1000, 3), 2),
+    ("logistic", (10_000, 10), 4),
+    ("logistic", (100_000, 3), 4),
+    ("transport", (30, 40), 3),
+    ("transport", (100, 100), 30),
+    ("transport", (250, 400), 2),
+    ("curve", (30,), 2),
+    ("across", (10_000,), 2),
+    ("holt_winters", (10_000,), 2),
+    ("garch", (10_000,), 2),
+    ("running_totals", (10_000,), 2),
+    ("vlookup", (50_000,), 2),
+    ("index_match", (50_000,), 2),
+    ("sumifs", (50_000,), 2),
+    ("all_different", (20_000,), 2),
+    ("portfolio", (250,), 2),
+    ("tour", (40,), 2),
+    ("beside_bulk", (220_000,), 2),
+]
+
+
+def _label(*words: str, size: tuple[int, ...]) -> str:
+    return " ".join([*words, "×".join(f"{n:,}" for n in size)]).replace("_", " ")
+
+
+def cases() -> Iterator[Case]:
+    yield Case("--help", usage, None, 1.5)
+    for size, faster, within in [
+        ((20, 1), None, 1.3),
+        ((1000, 3), None, 1.3),
+        ((10_000, 10), 2.5, None),
+        ((100_000, 3), 4, None),
+    ]:
+        yield Case(_label("build", "article", size=size), partial(article, *size), faster, within)
+    for model in MODELS:
+        for size in ((60, 2), LARGE.get(model, (20_000, 8))):
+            yield Case(_label("build", model, size=size), partial(_built, model, *size))
+    for job in (solve, check):
+        for shape, size, faster in SHAPES:
+            faster = faster if job is solve else 2
+            yield Case(
+                _label(job.__name__, shape, size=size),
+                partial(job, shape, size),
+                faster,
+                1.3 if faster == 2 else None,
+            )
+    for job in (predict, refit):
+        for size in ((60, 2), (20_000, 8)):
+            yield Case(_label(job.__name__, size=size), partial(job, *size))
+    for model in ("linear", "logistic"):
+        yield Case(f"template {model}", partial(template, model), 2, 1.3)
+    yield Case("sweep 1,000 scenarios", sweep, None, 5)
