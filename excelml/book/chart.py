@@ -10,7 +10,7 @@ from excelml.formula.address import Area
 
 Cells = TypeVar("Cells")
 
-GREY = -1
+GREY, DARK = -1, -2
 
 
 class Mark(Enum):
@@ -18,6 +18,7 @@ class Mark(Enum):
     RINGS = auto()  # hollow, and large enough to circle a point
     STARS = auto()
     SHADE = auto()  # pale squares: a grid of them fills a region
+    DOTS = auto()  # so small that a run of them is a curve
     LINE = auto()
     THIN = auto()
     DASHED = auto()
@@ -26,7 +27,7 @@ class Mark(Enum):
 
 
 class Series(NamedTuple, Generic[Cells]):
-    """A series with no name stays out of the legend. `colour` counts into the palette, or is `GREY`."""
+    """A series with no name stays out of the legend. `colour` is a place in the palette, `GREY` or `DARK`."""
 
     name: str | Cells
     x: Cells

@@ -125,6 +125,7 @@ def _supervised(
             for key, value in validation.best.values.items()
         ]
     task = Task(page, source, settings)
+    task.tried = grid
     model = Model(task, _fit(name, task, scores), is_classifier)
     model.fitted.report()
     try_it(model)
@@ -136,6 +137,10 @@ def _supervised(
 
 def _fit(name: str, task: Task, scores: Features | None) -> Supervised:
     task.features = scores or task.features
+    if task.settings.basis:
+        from excelml.models.basis import expand
+
+        task.features = expand(task)
     fitted: Supervised = fitter(name)(task)
     return fitted
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from excelml.book.appearance import Role
-from excelml.book.values import Value
+from excelml.book.values import Mask, Value
 from excelml.data.dataset import Feature
 from excelml.layout.draft import Draft
 from excelml.layout.expression import Expr, flag
@@ -111,7 +111,12 @@ def try_it(model: Model) -> None:
     features = source.dataset.features
     lines = page.lines("Try it", note="Type a value for each input, and read the prediction.")
     cells = [
-        lines.add(feature.name, _typical(feature), Role.INPUT, format=feature.column.number_format or None)
+        lines.add(
+            feature.name,
+            _typical(feature, model.task.training),
+            Role.INPUT,
+            format=feature.column.number_format or None,
+        )
         for feature in features
     ]
     for position, cell in enumerate(cells):
@@ -134,19 +139,30 @@ def try_it(model: Model) -> None:
     page.define(
         "try_prediction", lines.add(label, answer, format=_answer_format(model), note=checked.message)
     )
+    if prediction.explain:
+        prediction.explain()
 
 
 def _answer_format(model: Model) -> str | None:
     return "General" if model.is_classifier else None
 
 
-def _typical(feature: Feature) -> Value:
+def _class_names(model: Model) -> list[str]:
+    return [name for name in model.task.outcome.classes if model.is_classifier and isinstance(name, str)]
+
+
+def _typical(feature: Feature, training: Mask) -> Value:
+    """A middling value, with few digits."""
     if feature.is_category:
         return feature.baseline
-    sample = feature.column.values[:: len(feature.column.values) // 1000 + 1]
-    known = np.sort(sample[np.isfinite(sample)])
-    middle = float(known[len(known) // 2]) if len(known) else float(np.nanmax(feature.column.values))
-    return middle if middle.is_integer() else float(f"{middle:.8g}")
+    values = feature.column.values[training & ~feature.column.missing]
+    known = np.sort(values[:: len(values) // 1000 + 1]).tolist()
+    middle: float = known[len(known) // 2]
+    rounded = (round(middle, decimals) for decimals in range(15))
+    close = (known[-1] - known[0]) / 500
+    return next(
+        (near for near in rounded if abs(near - middle) <= close and known[0] <= near <= known[-1]), middle
+    )
 
 
 def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model]) -> None:
@@ -174,7 +190,10 @@ def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model]) -> 
         answer = IF(is_shown, _answer(model, prediction), "")
         header = f"{owner}predicted {model.task.outcome.name}"
         page.define(
-            f"{key}_prediction", table.column(header, answer, format=_answer_format(model) or "0.0000")
+            f"{key}_prediction",
+            table.column(header, answer, format=_answer_format(model) or "0.0000").make_room(
+                _class_names(model)
+            ),
         )
         if prediction.probability is not None:
             headers = [joined(owner, label) for label in _probability_labels(model, prediction.probability)]

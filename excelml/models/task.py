@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -32,11 +33,13 @@ class Prediction(NamedTuple):
 
     `value` is the quantity or the class's position. Of two classes, `score` ranks the rows by how positive
     they are. `probability` has one column for the positive class of two, or else one for each class.
+    The try-it panel calls `explain`, to lay out more about its one row.
     """
 
     value: Expr
     score: Range | None = None
     probability: Range | None = None
+    explain: Callable[[], None] | None = None
 
 
 class Fitted(Protocol):
@@ -65,6 +68,8 @@ class Task:
         self.is_trial = fold is not None
         self.warnings: list[Notice] = []
         self.objective = ""
+        # The parameters among whose values cross-validation chose.
+        self.tried: Collection[str] = ()
         self.fit = page.lines("Fit", zone=Zone.ANSWER)
         self.inputs = page.lines("Settings")
         shares_sheet = page is source.page

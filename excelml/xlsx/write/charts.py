@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from excelml.book.chart import GREY, Axis, Mark, PlacedChart, Series
+from excelml.book.chart import DARK, GREY, Axis, Mark, PlacedChart, Series
 from excelml.book.values import unbox_all
 from excelml.book.workbook import Book
 from excelml.formula.address import Area
@@ -24,7 +24,7 @@ _PALETTE = (
     ("#D6609A", "#F7DDEA"),
     ("#5A6B1F", "#E0E6CA"),
 )
-_GREY = ("#8894A1", "#E8EBEE")
+_NEUTRALS = {GREY: ("#8894A1", "#E8EBEE"), DARK: ("#37424E", "#E8EBEE")}
 _SHAPES = ("circle", "triangle", "square", "diamond")
 _LINES: dict[Mark, dict[str, Any]] = {
     Mark.LINE: {"width": 2.25},
@@ -103,7 +103,7 @@ def _series(book: Book, series: Series[Area], position: int) -> dict[str, Any]:
         ]
 
     number = position if series.colour is None else series.colour
-    strong, pale = _GREY if number == GREY else _PALETTE[number % len(_PALETTE)]
+    strong, pale = _NEUTRALS.get(number) or _PALETTE[number % len(_PALETTE)]
     if series.mark is Mark.BARS:
         return options | {"fill": {"color": strong}, "border": {"none": True}, "gap": 35}
     line = {"color": strong, **_LINES[series.mark]} if series.mark in _LINES else {"none": True}
@@ -125,5 +125,7 @@ def _marker(series: Series[Area], number: int, strong: str, pale: str) -> dict[s
         case Mark.STARS:
             return marker("diamond", 12, strong) | {"border": {"color": INK}}
         case Mark.SHADE:
-            return marker("square", 14, pale)
+            return marker("square", 14 if series.x.size <= 500 else 10, pale)
+        case Mark.DOTS:
+            return marker("circle", 2, strong)
     return {"type": "none"}
