@@ -1,0 +1,90 @@
+"""The k nearest rows, found inside one formula, so that no sheet needs a cell for each pair of rows."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from excelml.errors import InputError
+from excelml.layout.expression import Expr, Function, Slot, flag
+from excelml.layout.functions import IF, SUMPRODUCT
+from excelml.layout.numbers import PERCENT, WHOLE
+from excelml.layout.panels import Table, Zone, joined
+from excelml.layout.ranges import Range
+from excelml.models.kernel import squared_distances_to
+from excelml.models.task import Prediction, Task
+from excelml.models.votes import class_codes, most_voted
+
+# Each row's squared distances are this share longer than the row above's would be. That is well over
+# the rounding in which spreadsheets differ, so they all put rows that are equally far in the same order.
+_STRETCH = 1e-12
+# Added to a squared distance: the first so that even 0 can be stretched, the second to rule a row out.
+_NEAR, FAR = 1e-200, 1e200
+
+MOST_ROWS = 3000
+_MOST_STEPS = 1.5e9
+# The rows of the Scoring sheet and of the charts, which are searched for as the data's own are.
+_OTHER_ROWS = 2500
+
+# Inside SUMPRODUCT it needs no array entry.
+_SMALL = Function("SMALL", (0,), Slot.FORCED)
+
+
+class Search:
+    def __init__(self, task: Task) -> None:
+        self.task, size = task, task.dataset.size
+        note = (
+            "Squared distances are stretched a hair more for each row, so of two equal ones the earlier wins."
+        )
+        table = task.page.workings.table("Order among equal distances", size, note=note, zone=Zone.ROWS)
+        self.position = table.column("row", np.arange(1, size + 1), format=WHOLE)
+        self.stretch = table.column("stretch", 1 + self.position * _STRETCH, format="0.000000000000")
+        self.offset: Expr | float = _NEAR
+        if isinstance(trains := task.train.weight, Expr):
+            self.offset = table.column("added first", IF(trains == 1, _NEAR, FAR), format="0E+000")
+        self.codes = class_codes(task) if len(task.outcome.classes) > 2 else None
+
+    def distances(self, x: Range) -> Expr:
+        """From the formula's own row of `x` to each row of the data: squared, and no two alike."""
+        return (squared_distances_to(x, self.task.x) + self.offset) * self.stretch
+
+    def reach(self, distances: Expr, k: Range) -> Expr:
+        return SUMPRODUCT(_SMALL(distances, k.each))
+
+    def decide(self, table: Table, is_near: Expr, k: Range, suffix: str = "") -> Prediction:
+        outcome = self.task.outcome
+        if self.codes is not None:
+            headers = [joined(joined("share of ", name), suffix) for name in outcome.classes]
+            shares = table.column(
+                headers, SUMPRODUCT(is_near * (outcome.y == self.codes.each)) / k, format=PERCENT
+            )
+            return Prediction(
+                table.column(f"predicted code{suffix}", most_voted(shares), format=WHOLE), None, shares
+            )
+        mean = SUMPRODUCT(is_near * outcome.y) / k
+        if not outcome.classes:
+            return Prediction(table.column(f"prediction{suffix}", mean))
+        share = table.column(joined(joined("share of ", outcome.event(1)), suffix), mean, format=PERCENT)
+        wins = share >= 0.5 if self._positive_sorts_first() else share > 0.5
+        return Prediction(table.column(f"predicted code{suffix}", flag(wins), format=WHOLE), share, share)
+
+    def _positive_sorts_first(self) -> bool:
+        target = self.task.dataset.target
+        assert target is not None
+        return len(target.classes) == 2 and target.positive == target.classes[0]
+
+
+def refuse_if_too_large(task: Task) -> None:
+    """A recalculation passes over every pair of rows and every feature, once for the reach and each vote."""
+    size, classes = task.dataset.size, len(task.outcome.classes)
+    pairs = _MOST_STEPS / ((task.x.width + 3) * (1 + (classes if classes > 2 else 1)))
+    most = min(int(math.sqrt(pairs + _OTHER_ROWS**2 / 4) - _OTHER_ROWS / 2), MOST_ROWS)
+    if size > most:
+        shape = f" with {task.x.width} features" + f" and {classes} classes" * (classes > 2)
+        raise InputError(
+            "too-large",
+            f"knn compares every pair of rows at each recalculation, so it takes {most:,} rows at most"
+            f"{shape * (most < MOST_ROWS)}, but {task.dataset.source} has {size:,}. Use a sample of the rows"
+            f"{', fewer features' * (most < MOST_ROWS)}, or -m {'logistic' if classes else 'ridge'}.",
+        )

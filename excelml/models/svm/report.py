@@ -1,0 +1,158 @@
+"""The support vectors, the margin, the verdict and the chart."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from excelml.book.chart import DARK, Mark, Series
+from excelml.layout.expression import Expr, flag
+from excelml.layout.functions import ABS, AND, IF, IFERROR, INDEX, MATCH, MAX, MIN, SQRT, SUM, SUMPRODUCT
+from excelml.layout.numbers import COUNT, WHOLE
+from excelml.layout.panels import Zone
+from excelml.layout.ranges import Range
+from excelml.models.plots import drawn, extent, points_by_class
+from excelml.models.regions import Plane
+from excelml.models.svm import inseparable
+from excelml.models.svm.contours import curved, straight
+from excelml.models.svm.optimum import ON_BOUND, gaps
+from excelml.models.task import SOLVED, TOLERANCE, Task
+
+if TYPE_CHECKING:
+    from excelml.models.svm import Machine
+
+# How far a constraint may be missed, as a share of the multipliers. Excel's own Solver keeps within it.
+_SLACK = 1e-5
+_MARK = "yes"
+
+
+def report(machine: Machine) -> None:
+    task, page = machine.task, machine.task.page
+    _describe(machine)
+    _judge(machine)
+    largest = page.workings.lines("Multipliers").add(
+        "counts as 0", ON_BOUND * MAX(machine.a), format="0.0E+00"
+    )
+    is_support = task.train.weight * MAX(machine.a.row) > largest
+    marks = task.rows.column("support vector", IF(is_support, _MARK, ""))
+    page.define("support", marks)
+    page.define("multipliers", machine.a)
+    page.define("decision", machine.decision)
+    note = "the rows with a multiplier above 0: they alone set the boundary"
+    task.fit.add(
+        "support vectors", SUMPRODUCT(flag(marks == _MARK)), format=COUNT, note=note, name="n_support"
+    )
+
+    margin = IF(machine.length > 0, 1 / SQRT(machine.length), "none")
+    if len(machine.names) == 1:
+        task.fit.add("margin", margin, note="1 / |w|: from the boundary to either margin", name="margin")
+        task.fit.add("intercept", machine.intercept, name="intercept")
+        if machine.coef is not None:
+            page.publish("coef", machine.coef, task.features.names)
+    else:
+        note = "Each pair votes: for its first class where the decision is above 0, and else for its second."
+        table = page.table("Pairs of classes", machine.names, corner="pair", note=note)
+        page.publish("intercept", table.column("intercept", machine.intercept), machine.names)
+        page.publish("margin", table.column("margin", margin), machine.names)
+        if machine.coef is not None:
+            page.publish("coef", machine.coef.T, machine.names, task.features.names)
+    _chart(machine, marks)
+
+
+def _describe(machine: Machine) -> None:
+    task, settings = machine.task, machine.task.settings
+    kernel = "linear" if machine.gamma is None else "RBF"
+    task.page.title += f": {'hard' if machine.limit is None else 'soft'} margin, {kernel} kernel"
+    if len(machine.names) == 1:
+        task.page.intro.add(f"A decision of 0 or more predicts {task.outcome.event(1)}.")
+    gamma = "" if settings.gamma is None or machine.gamma is None else f", gamma={settings.gamma:g}"
+    task.objective = (
+        "It maximises Σa − ½ΣΣ a·a′·t·t′·K(x, x′) over the training rows' multipliers a, where t is a row's "
+        f"side, subject to Σa·t = 0 and {'0 ≤ a' if machine.limit is None else '0 ≤ a ≤ C'}. "
+        f"K is {'x·x′' if machine.gamma is None else 'exp(−gamma·|x − x′|²)'}. "
+        + "Each pair of classes has its own such problem, and the objective is their sum. "
+        * (len(machine.names) > 1)
+        + f"In scikit-learn: SVC(C={settings.C or 1:g}, kernel='{settings.kernel}'{gamma})."
+    )
+
+
+def _judge(machine: Machine) -> None:
+    task, a, limit = machine.task, machine.a, machine.limit
+    each = gaps(machine.figures, machine.t, machine.decision, machine.length, machine.dual, limit)
+    note = f"relative: solved at {TOLERANCE:g} or less"
+    gap = task.fit.add("duality gap", MAX(each), format="0.000000", note=note, name="duality_gap")
+    holds: list[Expr] = [SUMPRODUCT(ABS(machine.balance)) <= _SLACK * SUM(a), MIN(a) >= -_SLACK * MAX(a)]
+    if limit is not None:
+        holds.append(MAX(a) <= limit * (1 + _SLACK))
+    task.judge(machine.status, AND(gap <= TOLERANCE, *holds))
+    if task.settings.solve and task.calculate().value(machine.status) != SOLVED:
+        if limit is None:
+            raise inseparable(task)
+        task.warn(
+            "not-converged",
+            "The multipliers of svm are short of the optimum. Try --standardize, or a smaller --C.",
+        )
+
+
+def _chart(machine: Machine, marks: Range) -> None:
+    task = machine.task
+    if task.x.width == 2:
+        plane = Plane(task)
+        prediction = machine.predict(plane.grid, plane.nodes)
+        series = plane.shading(prediction.value)
+        if prediction.score is not None:
+            series += (curved if machine.coef is None else straight)(plane, prediction.score)
+        series += [*plane.classes(), _rings(task, *plane.points.columns, marks=marks)]
+        plane.chart(f"Predicted {task.outcome.name}", series)
+    elif len(machine.names) == 1:
+        _decision_chart(task, machine.decision, marks)
+    else:
+        table = task.page.table("Support vectors of each class", task.outcome.classes, corner="class")
+        assert machine.codes is not None
+        counts = table.column(
+            "support vectors", SUMPRODUCT((marks == _MARK) * (task.y == machine.codes.T.each)), format=COUNT
+        )
+        task.page.chart(
+            "Support vectors of each class",
+            "class",
+            "rows",
+            [Series("rows", table.labels, counts, Mark.BARS)],
+        )
+
+
+def _decision_chart(task: Task, decision: Range, marks: Range) -> None:
+    """Each row's decision, against its one feature or else its place in the data."""
+    if task.x.width == 1:
+        name, x = str(task.features.names[0]), task.source.unscaled.x if task.features.scaling else task.x
+    else:
+        table = task.page.workings.table("Rows in order", decision.height, zone=Zone.ROWS)
+        name, x = "row of the data", table.column("row", np.arange(1, decision.height + 1), format=WHOLE)
+    ends = extent(task, name, x)
+    levels = task.page.workings.table("Levels of the decision", 2)
+    boundary, above, below = (
+        levels.column(word, level)
+        for word, level in (("boundary", 0), ("upper margin", 1), ("lower margin", -1))
+    )
+    series = [
+        Series[Range]("boundary", ends, boundary, Mark.LINE, DARK),
+        Series[Range]("margins", ends, above, Mark.DASHED, DARK),
+        Series[Range]("", ends, below, Mark.DASHED, DARK),
+        *points_by_class(task, x, decision, task.y, task.outcome.classes),
+        _rings(task, x, decision, marks=marks),
+    ]
+    task.page.chart("Decision for each row", name, "decision", series)
+
+
+def _rings(task: Task, *points: Range, marks: Range) -> Series[Range]:
+    """Other rows hide under the first support vector. Before it is solved there is none, and one ring is spare."""
+    marks, *shown = drawn(task, ("support vector", marks), *zip("xy", points, strict=True))
+    first = task.page.workings.lines("Rings").add(
+        "first support vector", IFERROR(MATCH(_MARK, marks, 0), 1), format=WHOLE
+    )
+    table = task.page.workings.table("Rings round the support vectors", marks.height, zone=Zone.ROWS)
+    x, y = (
+        table.column(axis, IF(marks == _MARK, cells, INDEX(cells, first)))
+        for axis, cells in zip("xy", shown, strict=True)
+    )
+    return Series("support vectors", x, y, Mark.RINGS, DARK)
