@@ -20,6 +20,7 @@ class Choices(NamedTuple):
 
     `supervised` is false when no model needs a target; `target` then only colours the charts.
     `keep_duplicates` is for models such as ridge, which are defined on copied columns and changed by them.
+    `quantity` is for models such as linear, which fit a target's own numbers even if there are only two.
     """
 
     target: str | None = None
@@ -35,6 +36,7 @@ class Choices(NamedTuple):
     stratify: bool = False
     supervised: bool = True
     keep_duplicates: bool = False
+    quantity: bool = False
 
 
 class Fill(NamedTuple):

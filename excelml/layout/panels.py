@@ -146,6 +146,13 @@ class Table(Panel):
         self._add((0, left), (1, len(headers)), headers, Role.HEADER)
         return self._add((1, left), (self.length, len(headers)), content, role, format)
 
+    def split_column(self, header: Label, content: Content, role: Role) -> tuple[Range, Range]:
+        """One column in two parts: a formula to fill later in its first cell, and below it the content."""
+        left = self.width
+        self._add((0, left), (1, 1), [header], Role.HEADER)
+        first = self._add((1, left), (1, 1), None, None)
+        return first, self._add((2, left), (self.length - 1, 1), content, role)
+
     def header(self, cells: Range) -> Range:
         """The header cells over some of this table's columns."""
         position = next(n for n, (_, patch) in enumerate(self.patches) if patch is cells.patch)

@@ -10,7 +10,7 @@ from excelml.data.column import level_text
 from excelml.data.dataset import Feature
 from excelml.layout.expression import Expr, Term, flag
 from excelml.layout.functions import ABS, IF, ISNUMBER, MEDIAN, SQRT, SUMPRODUCT
-from excelml.layout.numbers import WHOLE
+from excelml.layout.numbers import WHOLE, typed_format
 from excelml.layout.page import Page
 from excelml.layout.panels import Label, Table, joined
 from excelml.layout.ranges import Range
@@ -101,12 +101,11 @@ def encoded(
                 )
             )
         else:
-            coded.append(
-                _Coded(feature.name, source, lambda cells: cells, feature.column.number_format or None)
-            )
+            look = feature.column.number_format or typed_format(feature.column.values)
+            coded.append(_Coded(feature.name, source, lambda cells: cells, look))
         if feature.fill and feature.fill.indicator:
             coded.append(_Coded(f"{feature.name} missing", source, lambda cells: flag(cells == "")))
-    names = _distinct([column.name for column in coded])
+    names = distinct([column.name for column in coded])
 
     def step(rows: Table, source: Range) -> Range:
         formulas = [column.formula(source[:, column.source]) for column in coded]
@@ -145,7 +144,7 @@ def _indicators(source: int, feature: Feature, levels: Range) -> list[_Coded]:
     return coded
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct(names: list[str]) -> list[str]:
     """A column may be called what another's indicator is, and results are keyed by name."""
     taken: dict[str, None] = {}
     for name in names:

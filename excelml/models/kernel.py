@@ -79,3 +79,12 @@ def refuse_past(task: Task, what: str, most: int, advice: str) -> None:
             f"{what} has a cell for each pair of rows, so it takes {most:,} rows at most, "
             f"but {task.dataset.source} has {size:,}. Use a sample of the rows, or {advice}.",
         )
+
+
+def gamma_of(task: Task) -> float:
+    """Unless it is given, 1 / the number of features."""
+    return task.settings.gamma or 1 / task.x.width
+
+
+def gamma_input(task: Task) -> Range:
+    return task.parameter("γ", gamma_of(task), "gamma", "the larger it is, the narrower each Gaussian")

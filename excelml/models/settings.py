@@ -84,7 +84,7 @@ _LEAST_WHOLE = {
     "k": 1,
     "degree": 1,
     "components": 1,
-    "knots": 1,
+    "knots": 2,
     "cv": 2,
     "init_rows": 0,
     "seed": 0,
@@ -198,6 +198,7 @@ def choices_for(options: Mapping[str, Any]) -> Choices:
     return Choices(
         **{option: options[option] for option in Choices._fields if option in options},
         supervised=not entries or any(entry.predicts for entry in entries),
+        quantity={entry.predicts for entry in entries} - {None} == {"quantity"},
         keep_duplicates=bool(entries) and all(entry.takes_copies for entry in entries),
     )
 

@@ -1,0 +1,79 @@
+"""Kernel ridge regression, live: dual coef = (K + αI)⁻¹y, with no intercept."""
+
+from __future__ import annotations
+
+from excelml.errors import ModelError
+from excelml.layout.expression import Array
+from excelml.layout.functions import MINVERSE, MMULT, ROW, TRANSPOSE
+from excelml.layout.panels import Table, Zone
+from excelml.layout.ranges import Range
+from excelml.models.kernel import gamma_input, gamma_of, kernel, kernel_sum, refuse_past, turned
+from excelml.models.regression.charts import fit_charts
+from excelml.models.regression.equations import verdict
+from excelml.models.regression.line import alpha_input, alpha_of
+from excelml.models.sums import linear
+from excelml.models.task import SOLVED, Prediction, Task
+
+MOST_ROWS = 1000
+# How much of y the equations may leave unmet, as a share of its length.
+_UNMET = 1e-6
+
+
+class KernelRidge:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        refuse_past(task, "kernel-ridge", MOST_ROWS, "use -m ridge --basis spline")
+        rows, y, weight = task.rows, task.y, task.train.weight
+        status = task.status()
+        alpha = alpha_input(task)
+        self.gamma = gamma_input(task) if task.settings.kernel == "rbf" else None
+
+        prediction = rows.column("prediction")
+        self.prediction = Prediction(prediction)
+        self.residual = rows.column("residual", y - prediction)
+        self.dual = dual = rows.column("dual coef")
+        first = rows.column("before correction")
+        others = turned(task)
+        gram = rows.column([f"K, {name}" for name in others.names], kernel(task.x, others, self.gamma))
+        prediction.fill(linear(gram, dual))
+
+        # A row that does not train is cut off from the others, with 1 on the diagonal and 0 on the right.
+        matrix = gram + alpha * (ROW(y) == TRANSPOSE(ROW(y)))
+        if isinstance(weight, Range):
+            matrix = gram * weight * weight.T + (alpha + 1 - weight) * (ROW(y) == TRANSPOSE(ROW(y)))
+        first.fill(Array(MMULT(MINVERSE(matrix), weight * y)))
+        unmet = weight * (y - MMULT(gram, first) - alpha * first)
+        dual.fill(Array(first + MMULT(MINVERSE(matrix), unmet)))
+
+        is_met = task.train.sum((self.residual - alpha * dual) ** 2) <= _UNMET**2 * task.train.sum(y**2)
+        status.fill(verdict(task, is_met, "α is too small to solve"))
+        if task.calculate().value(status) != SOLVED:
+            remedy = "" if task.settings.standardize or self.gamma is not None else ", or add --standardize"
+            raise ModelError(
+                "ill-conditioned",
+                f"With α = {alpha_of(task):g}, the Gram matrix of {task.dataset.source} is too nearly "
+                f"singular to invert. Give a larger --alpha{remedy}.",
+            )
+
+    def predict(self, table: Table, x: Range) -> Prediction:
+        return Prediction(table.column("prediction", kernel_sum(x, self.task.x, self.dual, self.gamma)))
+
+    def report(self) -> None:
+        task = self.task
+        formula, arguments = "the sum of the products of two rows' features", 'kernel="linear"'
+        if self.gamma is not None:
+            formula = "EXP(−γ × the squared distance between two rows)"
+            arguments = f'kernel="rbf", gamma={gamma_of(task):g}'
+        method = (
+            f"The Gram matrix K, to the right of the rows, holds {formula}. The dual coefficients are "
+            "(K + αI)⁻¹y over the training rows, corrected once for rounding. A prediction is the sum of "
+            "dual coef × K, with no intercept."
+        )
+        task.page.paragraph("Method", method, zone=Zone.ANSWER)
+        task.objective = f"{method} In scikit-learn: KernelRidge(alpha={alpha_of(task):g}, {arguments})."
+        task.page.publish("dual_coef", self.dual, dimensions=1)
+        fit_charts(task, self, self.residual)
+
+
+def fit(task: Task) -> KernelRidge:
+    return KernelRidge(task)

@@ -1,0 +1,103 @@
+"""Ordinary least squares, live: the normal equations, and the tests that come with them."""
+
+from __future__ import annotations
+
+from excelml.layout.expression import Array, Expr, flag
+from excelml.layout.functions import ABS, FDIST, IF, IFERROR, MAX_OF, MMULT, SQRT, SUMPRODUCT, TDIST, TINV
+from excelml.layout.numbers import COUNT, P_VALUE
+from excelml.layout.panels import Zone
+from excelml.layout.ranges import Range
+from excelml.models.regression.equations import TOO_ALIKE, Equations, refuse_inaccurate, verdict
+from excelml.models.regression.line import Line
+from excelml.models.scores import UNDEFINED
+from excelml.models.task import SOLVED, Task
+
+# Residuals this small beside the target are the rounding of an exact fit.
+_EXACT = 1e-14
+
+
+class Linear(Line):
+    def __init__(self, task: Task) -> None:
+        status = task.status()
+        super().__init__(task, "Normal equations: XᵀX × coef = Xᵀy")
+        self.equations = Equations(self, self.products, self.with_target, self.imbalance)
+        status.fill(verdict(task, self.equations.is_accurate, TOO_ALIKE))
+        if task.calculate().value(status) != SOLVED:
+            refuse_inaccurate(task, "use -m ridge", is_penalised=False)
+
+    def report(self) -> None:
+        super().report()
+        call = "LinearRegression(%s)" % ("" if self.task.settings.intercept else "fit_intercept=False")
+        self.task.objective = (
+            f"It minimises the sum of the training rows' squared residuals. In scikit-learn: {call}."
+        )
+        self._test_coefficients(*self._analyse_variance())
+
+    def _analyse_variance(self) -> tuple[Range, Range]:
+        """Returns the residual standard error and its degrees of freedom."""
+        task, train, has_intercept = self.task, self.task.train, int(self.task.settings.intercept)
+        lines = task.page.lines("The fit as a whole", zone=Zone.ANSWER)
+        computed = self.sums.add("sum of squared residuals", train.sum(self.residual**2))
+        is_exact = computed <= _EXACT**2 * train.sum(task.y**2)
+
+        note = "" if has_intercept else "With no intercept, squares are measured from 0, not from the mean."
+        table = self.matrices.table("Analysis of variance", ["explained", "residual", "total"], note=note)
+        freedom, squares = table.column("degrees of freedom", format=COUNT), table.column("sum of squares")
+        freedom.fill(
+            [SUMPRODUCT(flag(self.equations.unit > 0)), freedom[2] - freedom[0], train.size - has_intercept]
+        )
+        squares.fill([MAX_OF(squares[2] - squares[1], 0), IF(is_exact, 0, computed), self.squares])
+        mean = table.column("mean square", _defined(squares / freedom))
+        task.page.publish("SSE", squares[1])
+
+        if not has_intercept:
+            share = _defined(squares[0] / squares[2])
+            lines.add("R², uncentred", share, note="measured from 0", name="uncentred_r_squared")
+        note = "R², less what chance alone would explain"
+        lines.add("adjusted R²", _defined(1 - mean[1] / mean[2]), note=note, name="adjusted_r_squared")
+        note = "the typical size of a residual"
+        error = lines.add("residual std error", _defined(SQRT(mean[1])), note=note, name="residual_std_error")
+        ratio = lines.add("F", _defined(mean[0] / mean[1]), note="explained ÷ residual", name="F_statistic")
+        chance = _defined(FDIST(ratio, freedom[0], freedom[1]))
+        note = "the chance of so large an F if no feature mattered"
+        lines.add("p of F", chance, format=P_VALUE, note=note, name="F_p_value")
+        return error, freedom[1]
+
+    def _test_coefficients(self, spread: Range, freedom: Range) -> None:
+        task, page, table, names = self.task, self.task.page, self.table, self.task.features.names
+        unit, inverse, width = self.equations.unit, self.equations.inverse, task.x.width
+
+        def from_rows(column: Expr) -> Expr:
+            """vᵀA·(XᵀX)·Av, given Av. Taken from 2vᵀAv, it cancels the rounding in the inverse A."""
+            return task.train.sum(MMULT(self.x, unit * column) ** 2)
+
+        note = "The corrected diagonal is twice the inverse's own, less this."
+        checks = page.workings.table("The inverse's diagonal, from the rows", ["diagonal"], note=note)
+        check = checks.column(names, from_rows(inverse.column))
+        inflation = self.features.column("corrected diagonal of the inverse")
+        inflation.fill(2 * self.diagonal(inverse) - self.features.column("from the rows", Array(check.T)))
+
+        error = table.column("std error")
+        page.publish("std_error", error[-width:, :].fill(_defined(spread * unit * SQRT(inflation))), names)
+        if self.means is not None:
+            means = self.features.column("scaled mean", Array(unit * self.means.T))
+            solved = self.features.column("inverse × scaled mean", Array(MMULT(inverse, means)))
+            factor = 1 / task.train.size + 2 * SUMPRODUCT(means, solved) - from_rows(solved)
+            page.publish("intercept_std_error", error[0, :].fill(_defined(spread * SQRT(factor))))
+
+        b = Range(self.constant.patch, (0, 0), error.shape) if isinstance(self.constant, Range) else self.coef
+        t = page.define("t_value", table.column("t", _defined(b / error), format="0.00"))
+        page.define("p_value", table.column("p", _defined(TDIST(ABS(t), freedom, 2)), format=P_VALUE))
+        margin = TINV(0.05, freedom) * error
+        ends = table.column(["95% from", "95% to"], [_defined(b - margin), _defined(b + margin)])
+        page.define("interval", ends)
+        factors = table.column("VIF", format="#,##0.00")[-width:, :]
+        page.publish("VIF", factors.fill(IF(unit > 0, inflation, UNDEFINED)), names)
+
+
+def _defined(formula: Expr) -> Expr:
+    return IFERROR(formula, UNDEFINED)
+
+
+def fit(task: Task) -> Linear:
+    return Linear(task)

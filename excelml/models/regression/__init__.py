@@ -1,0 +1,1 @@
+"""What the sheets that predict a quantity share."""
