@@ -166,7 +166,7 @@ class Paragraph(Panel):
         if lines := wrapped(text, PARAGRAPH_PIXELS):
             self.verbatim(lines)
 
-    def verbatim(self, lines: Sequence[str]) -> Range:
+    def verbatim(self, lines: Sequence[Label]) -> Range:
         return self._add((self.height, 0), (len(lines), 1), lines, Role.NOTE)
 
 

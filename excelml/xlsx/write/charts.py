@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from excelml.book.chart import DARK, GREY, Axis, Mark, PlacedChart, Series
@@ -39,7 +40,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def add_chart(workbook: Any, worksheet: Any, book: Book, placed: PlacedChart) -> None:
     title, x, y, all_series = placed.chart
-    all_series = all_series[:_MAX_SERIES]
+    all_series = _above_shading(all_series)[:_MAX_SERIES]
     has_bars = any(series.mark is Mark.BARS for series in all_series)
     chart = workbook.add_chart(
         {"type": "column"} if has_bars else {"type": "scatter", "subtype": "straight_with_markers"}
@@ -64,6 +65,18 @@ def add_chart(workbook: Any, worksheet: Any, book: Book, placed: PlacedChart) ->
     chart.set_size({"width": placed.width, "height": placed.height})
     options = {"x_offset": placed.left, "object_position": 2, "description": _plain(title)}
     worksheet.insert_chart(placed.row, 0, chart, options)
+
+
+def _above_shading(all_series: Sequence[Series[Area]]) -> Sequence[Series[Area]]:
+    """Excel draws the last series on top and LibreOffice the first, so shading goes between two copies."""
+    if not any(series.mark is Mark.SHADE for series in all_series):
+        return all_series
+    coloured = [
+        series._replace(colour=position) if series.colour is None else series
+        for position, series in enumerate(all_series)
+    ]
+    copies = [series._replace(name="") for series in reversed(coloured) if series.mark is not Mark.SHADE]
+    return copies + coloured
 
 
 def _plain(text: str) -> str:
