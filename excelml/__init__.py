@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from excelml.jobs.load import Workbook as Workbook
     from excelml.jobs.load import load as load
     from excelml.jobs.solve import solve as solve
+    from excelml.jobs.sweep import sweep as sweep
 
 __version__ = "0.1.0"
 
@@ -20,6 +21,7 @@ _HOMES = {
     "check": "jobs.check",
     "load": "jobs.load",
     "solve": "jobs.solve",
+    "sweep": "jobs.sweep",
     "Workbook": "jobs.load",
 }
 

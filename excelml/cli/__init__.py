@@ -20,6 +20,7 @@ COMMANDS = (
     "build",
     "solve",
     "check",
+    "sweep",
 )
 
 

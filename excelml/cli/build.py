@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from excelml.cli.frame import Job, Outcome
+from excelml.cli.frame import Job, Outcome, aligned
 
 if TYPE_CHECKING:
     from excelml.jobs.build import Built
@@ -86,9 +86,9 @@ def _lines(built: Built) -> Iterator[str]:
     yield from built.notes
     for model, results in built.models.items():
         yield f"\n{model}"
-        yield from _aligned(_coefficients(results))
+        yield from aligned(_coefficients(results))
         shown = {name: value for name, value in results.items() if not name.startswith("tried_")}
-        yield from _aligned(
+        yield from aligned(
             [[name, _text(value)] for name, value in shown.items() if _is_brief(name, value, results)]
         )
     yield f"\nWrote {built.workbook}"
@@ -124,9 +124,3 @@ def _text(value: Any) -> str:
     if isinstance(value, list):
         return "[" + ", ".join(map(_text, value)) + "]"
     return "" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
-
-
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(len(row[n]) for row in rows if n < len(row)) for n in range(max(map(len, rows), default=0))]
-    for row in rows:
-        yield "".join(f"  {text:{width}}" for text, width in zip(row, widths, strict=False)).rstrip()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import click
@@ -92,6 +94,30 @@ def shown(value: object, digits: int = 10) -> str:
 def shortened(text: str, most: int = 80) -> str:
     line = " ".join(text.splitlines())
     return line if len(line) <= most else line[: most - 3] + "..."
+
+
+def aligned(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(len(row[n]) for row in rows if n < len(row)) for n in range(max(map(len, rows), default=0))]
+    for row in rows:
+        yield "".join(f"  {text:{width}}" for text, width in zip(row, widths, strict=False)).rstrip()
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None] | None]:
+    """One line on a terminal, written over and over and wiped at the end. None if there is no terminal."""
+    width = 0
+
+    def show(text: str) -> None:
+        nonlocal width
+        line = shortened(text, 78).translate(_CONTROLS)
+        click.echo(f"\r{line:{width}}", err=True, nl=False)
+        width = max(width, len(line))
+
+    try:
+        yield show if sys.stderr.isatty() else None
+    finally:
+        if width:
+            click.echo(f"\r{'':{width}}\r", err=True, nl=False)
 
 
 def _finish(ctx: click.Context, outcome: Outcome, as_json: bool) -> None:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from excelml.cli.frame import Job, Outcome, shortened, shown
+from excelml.cli.frame import Job, Outcome, shown, status_line
 
 if TYPE_CHECKING:
     from excelml.jobs.solve_model import ModelChoices
@@ -70,20 +69,28 @@ def command(book: str, only_list: bool, strict: bool, inputs: tuple[str, ...], *
     from excelml.jobs.solve import solve
     from excelml.jobs.solve_model import ModelChoices
 
-    if options["value_of"] is not None:
-        cell, value = assignment(options["value_of"], "--value-of")
-        options["value_of"] = cell, click.FLOAT(value)
+    options["value_of"] = target(options["value_of"])
     if only_list:
         choices: Any = {name: options[name] for name in ModelChoices.__annotations__}
         return _listed(book, choices, strict)
     given = {cells: Typed(value) for cells, value in (assignment(text, "--input") for text in inputs)}
-    with _progress_line() as progress:
+    with status_line() as show:
+        progress = partial(_show_progress, show) if show else None
         result = solve(book, inputs=given, progress=progress, **options)
     failed = result.errors or (strict and result.warnings)
     fields = {"workbook": result.workbook, "models": result.models}
     return Outcome(
         fields, lambda: "\n".join(_result_lines(result)), result.warnings, result.errors, int(bool(failed))
     )
+
+
+def target(value_of: str | None) -> tuple[str, float] | None:
+    from excelml.jobs.cell_text import assignment
+
+    if value_of is None:
+        return None
+    cell, value = assignment(value_of, "--value-of")
+    return cell, click.FLOAT(value)
 
 
 def _result_lines(result: SolveResult) -> Iterator[str]:
@@ -127,23 +134,7 @@ def _model_lines(sheet: str, model: ModelListing) -> Iterator[str]:
         yield "  integer constraints are ignored"
 
 
-@contextmanager
-def _progress_line() -> Iterator[Callable[[str, Progress], None] | None]:
-    """One line on a terminal, written over and over and wiped at the end."""
-    width = 0
-
-    def show(sheet: str, progress: Progress) -> None:
-        nonlocal width
-        best = "" if progress.objective is None else f", best {shown(progress.objective)}"
-        gap = "" if progress.gap is None else f", gap {progress.gap:.2%}"
-        line = shortened(
-            f"{sheet}: {progress.seconds:.0f} s{best}{gap} ({progress.method}); Ctrl-C stops", 78
-        )
-        click.echo(f"\r{line:{width}}", err=True, nl=False)
-        width = max(width, len(line))
-
-    try:
-        yield show if sys.stderr.isatty() else None
-    finally:
-        if width:
-            click.echo(f"\r{'':{width}}\r", err=True, nl=False)
+def _show_progress(show: Callable[[str], None], sheet: str, progress: Progress) -> None:
+    best = "" if progress.objective is None else f", best {shown(progress.objective)}"
+    gap = "" if progress.gap is None else f", gap {progress.gap:.2%}"
+    show(f"{sheet}: {progress.seconds:.0f} s{best}{gap} ({progress.method}); Ctrl-C stops")

@@ -69,13 +69,14 @@ class Program:
                 data[step] = step.op.run(*[data.get(x, x.data) for x in step.inputs])
         return data
 
-    def values(self, points: Floats) -> Floats:
-        """A row of outputs for each row of `points`."""
-        values = np.empty((len(points), self.output.data.size))
+    def values(self, points: Floats, row: Tensor | None = None) -> Floats:
+        """A row of outputs for each row of `points`, or else the boxed values of an earlier `row`."""
+        row = self.output if row is None else row
+        values = np.empty((len(points), row.data.size))
         chunk = max(1, POPULATION_BUDGET // self.elements)
         for first in range(0, len(points), chunk):
             data = self.run(np.asarray(points[first : first + chunk], np.float64))
-            values[first : first + chunk] = data.get(self.output, self.output.data)[:, 0, 0, 0]
+            values[first : first + chunk] = data.get(row, row.data)[:, 0, 0, 0]
         return values
 
     def at(self, x: Floats) -> Point:

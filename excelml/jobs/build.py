@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Unpack
 
 from excelml.data.prepare import prepare
 from excelml.data.read import Source, read_table
-from excelml.errors import InputError, ModelError, Notice
-from excelml.jobs.output import AnyPath, Output, beside
+from excelml.errors import ModelError, Notice
+from excelml.jobs.output import AnyPath, Output, beside, check_xlsx
 from excelml.models.about import Origin
 from excelml.models.assemble import assemble
 from excelml.models.settings import Options, arguments, check_together, choices_for, given
@@ -41,10 +41,7 @@ def build(
     path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
     table = read_table(data, sheet=chosen.get("sheet"), encoding=chosen.get("encoding"))
     out = Output(output or _default_output(path), inputs=[path] if path else [], force=force)
-    if out.path.suffix.lower() != ".xlsx":
-        raise InputError(
-            "bad-option", f"{out.path} must end in .xlsx, or Excel will not open it. Name another with -o."
-        )
+    check_xlsx(out.path)
     dataset = prepare(table, choices_for(chosen))
     origin = Origin(table.digest, chosen, _command(table.name, chosen))
     del table

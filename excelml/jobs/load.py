@@ -148,10 +148,7 @@ class Workbook:
         **choices: Unpack[ModelChoices],
     ) -> SolveResult:
         """Solve each model in turn, leaving its answer in its cells. One that fails changes nothing."""
-        if not time_limit > 0:
-            raise InputError("bad-option", "--time-limit is a number of seconds above 0")
-        if not 0 <= gap < 1:
-            raise InputError("bad-option", "--gap is a fraction from 0 to below 1; for 1%, give 0.01")
+        search = search_options(time_limit, gap, seed)
         options, problems = model_options(choices), self.problems(**choices)
         borrowed: dict[str, None] = {}
         result, is_interrupted = SolveResult(None, {}, [], []), False
@@ -164,7 +161,7 @@ class Workbook:
                 continue
             try:
                 shown = partial(progress, sheet) if progress else None
-                solution = self._attempt(problem, Options(time_limit, gap, seed, shown, sensitivity=report))
+                solution = self._attempt(problem, search._replace(progress=shown, sensitivity=report))
             except ModelError as error:
                 result.errors.append(said(error.notice))
                 continue
@@ -254,6 +251,14 @@ def _stand_ins(reasons: list[str]) -> Iterator[Notice]:
         yield Notice(
             "stored-values-used", f"the values that the workbook stores are used as they are: {told}"
         )
+
+
+def search_options(time_limit: float, gap: float, seed: int) -> Options:
+    if not time_limit > 0:
+        raise InputError("bad-option", "--time-limit is a number of seconds above 0")
+    if not 0 <= gap < 1:
+        raise InputError("bad-option", "--gap is a fraction from 0 to below 1; for 1%, give 0.01")
+    return Options(time_limit, gap, seed)
 
 
 def _about(sheet: str | None, notice: Notice) -> Notice:

@@ -31,6 +31,13 @@ def beside(source: AnyPath, tag: str = "", suffix: str = ".xlsx") -> Path:
     return source.with_name(f"{source.stem}.{tag}{suffix}" if tag else source.stem + suffix)
 
 
+def check_xlsx(path: Path) -> None:
+    if path.suffix.lower() != ".xlsx":
+        raise InputError(
+            "bad-option", f"{path} must end in .xlsx, or Excel will not open it. Name another with -o."
+        )
+
+
 class Output:
     """A file to be written. Make it before the work starts, so that a refusal comes at once."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
 from excelml.book.problem import Problem
@@ -41,11 +41,11 @@ def solve(
     inputs = inputs or {}
     workbook.output(output, force=force, in_place=in_place)
     cells = CellText(workbook.file.book, next(iter(problems)) if len(problems) == 1 else None)
-    areas = [_input_area(workbook, cells, text) for text in inputs]
+    areas = [input_area(workbook, cells, text) for text in inputs]
     for area, given in zip(areas, inputs.values(), strict=True):
         workbook.set(area, given)
     sound = [problem for problem in problems.values() if isinstance(problem, Problem)]
-    unused = list(_unused_inputs(workbook.engine, areas, sound)) if len(sound) == len(problems) else []
+    unused = list(unused_inputs(workbook.engine, areas, sound)) if len(sound) == len(problems) else []
 
     result = workbook.solve(
         time_limit=time_limit, gap=gap, seed=seed, report=report, progress=progress, **choices
@@ -58,7 +58,7 @@ def solve(
     return result._replace(workbook=saved.workbook)
 
 
-def _input_area(workbook: Workbook, cells: CellText, text: str) -> Area:
+def input_area(workbook: Workbook, cells: CellText, text: str) -> Area:
     area = cells.area(text)
     for block in workbook.engine.blocks(area):
         if block.formula is not None and (shared := block.area.overlap(area)):
@@ -67,18 +67,21 @@ def _input_area(workbook: Workbook, cells: CellText, text: str) -> Area:
     return area
 
 
-def _unused_inputs(engine: Engine, areas: Iterable[Area], problems: list[Problem]) -> Iterator[Notice]:
+def unused_inputs(
+    engine: Engine, areas: Iterable[Area], problems: list[Problem], watched: Collection[Area] = ()
+) -> Iterator[Notice]:
     for area in areas:
         alone = Engine(engine.book)
         alone.set(area, engine.values(area))
-        if not any(_depends_on_changes(alone, problem) for problem in problems):
+        if not any(_depends_on_changes(alone, problem, watched) for problem in problems):
             yield Notice(
                 "unused-input", f"the input {area} reaches no objective or constraint; check its address"
             )
 
 
-def _depends_on_changes(engine: Engine, problem: Problem) -> bool:
+def _depends_on_changes(engine: Engine, problem: Problem, watched: Collection[Area]) -> bool:
     cells = [
+        *watched,
         *filter(None, [problem.objective]),
         *problem.variables,
         *(each.left for each in problem.constraints),

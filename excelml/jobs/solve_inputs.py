@@ -48,7 +48,7 @@ def _boxed(engine: Engine, area: Area, value: Any) -> float:
         from excelml.data.dates import serial
 
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-        return _in_calendar(engine, serial(moment))
+        return in_calendar(engine, serial(moment))
     if isinstance(value, str) and len(value) > _LONGEST_TEXT:
         raise _fault(area, f"a cell holds at most {_LONGEST_TEXT:,} characters")
     try:
@@ -59,7 +59,7 @@ def _boxed(engine: Engine, area: Area, value: Any) -> float:
     raise _fault(area, f"a cell cannot hold {value!r}")
 
 
-def _in_calendar(engine: Engine, serial: float) -> float:
+def in_calendar(engine: Engine, serial: float) -> float:
     return serial - _DAYS_BEFORE_1904 if engine.book.date1904 and serial >= 1 else serial
 
 
@@ -159,7 +159,7 @@ def _word(engine: Engine, text: str) -> Value:
         raise InputError(
             "bad-input", f"the date {text!r} can be read in several ways; write it as 2027-01-31"
         )
-    return _in_calendar(engine, days.pop()) if days else text or None
+    return in_calendar(engine, days.pop()) if days else text or None
 
 
 def _size(shape: Sequence[int]) -> str:

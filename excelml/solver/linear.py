@@ -20,6 +20,7 @@ _SMALL = 20_000
 
 def solve_linear(matrices: Matrices, run: Run) -> Outcome:
     program = LinearProgram(matrices, run)
+    program.is_shown = True
     state = program.solve()
     if state in (_State.kInfeasible, _State.kUnbounded, _State.kUnboundedOrInfeasible):
         return without_optimum(matrices, run)
@@ -54,6 +55,13 @@ def infeasibility(matrices: Matrices, run: Run) -> Outcome | None:
     return Outcome(Status.FAILED) if run.stopped_by else None
 
 
+def has_no_point(matrices: Matrices, run: Run) -> bool:
+    return (
+        LinearProgram(matrices._replace(costs=np.zeros_like(matrices.costs)), run).solve()
+        == _State.kInfeasible
+    )
+
+
 def unboundedness(matrices: Matrices, run: Run) -> Outcome | None:
     """Given that there is a point, a direction that keeps every constraint and lowers the cost is proof."""
     bounds, limits = (
@@ -73,15 +81,32 @@ def unboundedness(matrices: Matrices, run: Run) -> Outcome | None:
     )
 
 
+class LinearSeries:
+    """Continuous programs of one shape, each started from the basis of the one before."""
+
+    def __init__(self) -> None:
+        self._program: LinearProgram | None = None
+
+    def solve(self, matrices: Matrices, run: Run) -> tuple[Status | None, Floats | None]:
+        """The optimum, or that there is no point. Anything else has no status, and needs `solve_linear`."""
+        if self._program is None:
+            self._program = LinearProgram(matrices, run)
+        else:
+            self._program.run = run
+            self._program.change(matrices)
+        state = self._program.solve()
+        if state == _State.kOptimal:
+            return Status.OPTIMAL, self._program.point()
+        return Status.INFEASIBLE if state == _State.kInfeasible else None, None
+
+
 class LinearProgram:
     """HiGHS drops tiny coefficients and its tolerances are absolute, so it gets the model in even units."""
 
     def __init__(self, matrices: Matrices, run: Run) -> None:
-        self.matrices, self.run = matrices, run
+        self.run = run
+        self.is_shown = False
         self.is_integer = bool(matrices.integer.any())
-        self.row_units, self.units, self.cost_unit = _units(matrices)
-        self.bounds = matrices.bounds.in_units(0.0, self.units)
-        self.limits = matrices.limits.in_units(0.0, self.row_units)
         rows = matrices.rows
         self.highs = highs = highspy.Highs()
         highs.setOptionValue("output_flag", False)
@@ -94,7 +119,28 @@ class LinearProgram:
             highs.setOptionValue("presolve", "off")
         else:
             highs.cbSimplexInterrupt.subscribe(self._watch)
-        highs.passModel(
+        self._load(matrices)
+
+    def change(self, matrices: Matrices) -> None:
+        """Take other numbers for the same variables and rows, and keep the basis."""
+        old, highs = self.matrices, self.highs
+        if matrices.rows is old.rows and matrices.costs is old.costs and matrices.bounds is old.bounds:
+            self.matrices, self.limits = matrices, matrices.limits.in_units(0.0, self.row_units)
+            height = len(self.row_units)
+            highs.changeRowsBounds(height, np.arange(height, dtype=np.int32), *self.limits)
+            highs.changeObjectiveOffset(matrices.offset / self.cost_unit)
+            return
+        basis = highs.getBasis()
+        self._load(matrices)
+        if basis.valid:
+            highs.setBasis(basis)
+
+    def _load(self, matrices: Matrices) -> None:
+        self.matrices, rows = matrices, matrices.rows
+        self.row_units, self.units, self.cost_unit = _units(matrices)
+        self.bounds = matrices.bounds.in_units(0.0, self.units)
+        self.limits = matrices.limits.in_units(0.0, self.row_units)
+        self.highs.passModel(
             rows.width,
             rows.height,
             len(rows.values),
@@ -115,7 +161,7 @@ class LinearProgram:
             event.interrupt()
 
     def _watch_branching(self, event: Any) -> None:
-        if np.isfinite(cost := event.data_out.mip_primal_bound):
+        if self.is_shown and np.isfinite(cost := event.data_out.mip_primal_bound):
             self.run.show(cost * self.cost_unit, event.data_out.mip_gap)
         self._watch(event)
 

@@ -52,7 +52,7 @@ class WorkbookFile:
     """`book` holds the contents. The rest says where in the file they came from."""
 
     def __init__(self, content: bytes, name: str) -> None:
-        self.name = name
+        self.content, self.name = content, name
         self._sources: dict[str, SheetSource] = {}
         self._trees = Trees()
         with self.reading():

@@ -1,0 +1,87 @@
+"""`excelml sweep`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from excelml.cli import solve
+from excelml.cli.frame import Job, Outcome, aligned, shown, status_line
+
+if TYPE_CHECKING:
+    from excelml.jobs.sweep import SweepResult
+
+_MOST_ROWS, _MOST_COLUMNS = 20, 8
+_AS_FOR_SOLVE = (
+    *("maximise", "minimise", "value_of", "change", "subject_to", "drop_constraints", "non_negative"),
+    *("gap", "seed"),
+)
+
+
+@click.command(
+    "sweep",
+    cls=Job,
+    writes=True,
+    on_failure={"workbook": None, "scenarios": []},
+    params=[option for option in solve.command.params if option.name in _AS_FOR_SOLVE],
+)
+@click.argument("book")
+@click.option(
+    "--vary", metavar="CELL=FROM:TO:STEP", multiple=True, help="Step a cell or name. Several make a grid."
+)
+@click.option(
+    "--scenarios", metavar="CSV", help="A row for each scenario, under headers that are cells or names."
+)
+@click.option("--watch", metavar="CELL", multiple=True, help="Record this cell or range too. Repeatable.")
+@click.option("--sheet", metavar="NAME", help="The model's sheet, if there are several.")
+@click.option("--time-limit", metavar="S", default=60.0, help="Seconds for each scenario. [default: 60]")
+@click.option(
+    "--workers", metavar="N", type=int, help="Processes to use. [default: every core, if that pays]"
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+def command(book: str, vary: tuple[str, ...], sheet: str | None, **options: Any) -> Outcome:
+    """Solve once for each scenario, and write BOOK.sweep.xlsx."""
+    from excelml.jobs.cell_text import assignment
+    from excelml.jobs.sweep import sweep
+
+    varied = dict(assignment(text, "--vary") for text in vary)
+    if len(varied) < len(vary):
+        raise click.UsageError("a cell is varied twice; give each cell once")
+    options |= {"value_of": solve.target(options["value_of"]), "sheets": [] if sheet is None else [sheet]}
+    with status_line() as show:
+
+        def progress(done: int, total: int) -> None:
+            if show:
+                show(f"{done:,} of {total:,} scenarios ({done / total:.0%}); Ctrl-C stops")
+
+        result = sweep(book, vary=varied, progress=progress, **options)
+    fields = {name: getattr(result, name) for name in ("workbook", "sheet", "scenarios", "notes")}
+    return Outcome(
+        fields, lambda: "\n".join(_lines(result)), result.warnings, result.errors, int(bool(result.errors))
+    )
+
+
+def _lines(result: SweepResult) -> Iterator[str]:
+    yield from result.notes
+    counts = Counter(scenario.status for scenario in result.scenarios).most_common()
+    yield f"{result.sheet}: " + ", ".join(f"{count:,} {status}" for status, count in counts)
+    rows: list[dict[str, object]] = [
+        {
+            "scenario": each.name,
+            **each.inputs,
+            "status": each.status,
+            **({} if each.objective is None else {"objective": each.objective}),
+            **each.watched,
+            **each.variables,
+        }
+        for each in result.scenarios[:_MOST_ROWS]
+    ]
+    headers = list(max(rows, key=len))[: _MOST_COLUMNS + len(result.scenarios[0].inputs)]
+    cells = ([row.get(header, "") for header in headers] for row in rows)
+    yield from aligned([headers, *([c if isinstance(c, str) else shown(c, 7) for c in row] for row in cells)])
+    if len(result.scenarios) > _MOST_ROWS:
+        yield f"  and {len(result.scenarios) - _MOST_ROWS:,} more"
+    yield f"Wrote {result.workbook}"

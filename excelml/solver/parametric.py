@@ -1,0 +1,116 @@
+"""One linear model under many values of some input cells, traced once with the inputs as extra variables."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book.problem import Problem
+from excelml.book.values import Floats, Mask
+from excelml.engine.arrange import join
+from excelml.engine.engine import Engine
+from excelml.engine.links import Sparse
+from excelml.engine.program import Point, Program, as_row
+from excelml.engine.tensor import Degree, tensor
+from excelml.engine.trace import assign, trace
+from excelml.formula.address import Area
+from excelml.formula.tree import Ref
+from excelml.solver.matrices import Matrices
+from excelml.solver.run import Run
+from excelml.solver.solution import Options, Status
+from excelml.solver.statement import NON_NEGATIVE, Statement
+
+
+class Settled(NamedTuple):
+    """For each case: OPTIMAL, INFEASIBLE, or None if it needs `solve`. Only the optimal have values."""
+
+    statuses: list[Status | None]
+    x: Floats
+    outputs: Floats
+
+
+def parametric(
+    statement: Statement, inputs: Sequence[Area], outputs: Sequence[Area]
+) -> ParametricModel | None:
+    """None unless the model is linear whatever the inputs are.
+
+    `statement` is made with the inputs at values that are nothing special. If the formulas are smooth in
+    inputs and variables together, then what is linear there is linear everywhere.
+    """
+    model, problem = statement.model, statement.problem
+    is_idle = problem.objective is not None and not statement.objective_moves
+    if model.degree != Degree.AFFINE or model.permutations or is_idle:
+        return None
+    if np.isnan(model.program.at_start().values).any():
+        return None
+    widened = problem._replace(variables=(*statement.areas, *inputs), non_negative=False)
+    whole = ParametricModel(statement.engine, widened, statement.lower_entries == NON_NEGATIVE, outputs)
+    return whole if whole.model.degree <= Degree.SMOOTH else None
+
+
+class ParametricModel:
+    """The variables of `problem` are the real ones, which `at_least_zero` marks, and then the inputs."""
+
+    def __init__(
+        self, engine: Engine, problem: Problem, at_least_zero: Mask, outputs: Sequence[Area]
+    ) -> None:
+        statement = Statement(engine, problem)
+        self.model, self.sign, self.size = statement.model, statement.sign, len(at_least_zero)
+        self.bounds = self.model.bounds.take(np.arange(self.size))
+        self.bounds.lower[at_least_zero] = 0.0
+        self.integer = self.model.integer[: self.size]
+        _, variables, traced = trace(engine, statement.areas, [*map(Ref.to, outputs)], problem.sheet)
+        self._outputs = join([*map(as_row, traced)]) if traced else tensor(np.empty(0))
+        self._program = Program([variables], [self._outputs])
+        assign(engine, statement.areas, statement.original)
+
+    def solve(self, inputs: Floats, options: Options) -> Settled:
+        """A case for each row of `inputs`. Each starts from the basis of the one before."""
+        from excelml.solver.linear import LinearSeries
+
+        points = np.hstack([np.zeros((len(inputs), self.size)), inputs])
+        statuses: list[Status | None] = [None] * len(inputs)
+        series = LinearSeries()
+        with np.errstate(all="ignore"):
+            for case, matrices in self._matrices(points):
+                run = Run(self.model, self.sign, options, time.perf_counter())
+                statuses[case], x = series.solve(matrices, run)
+                if x is not None:
+                    points[case, : self.size] = x
+            # The optimum without the integer constraints is the optimum with them, if it keeps them.
+            x = points[:, : self.size]
+            whole = np.round(x[:, self.integer])
+            holds = (np.abs(x[:, self.integer] - whole) <= 1e-9).all(axis=1)
+            x[:, self.integer] = whole
+            holds &= (self.model.measure(points)[1] == 0) & ~self.model.bounds.excess(points).any(axis=1)
+        statuses = [
+            None if status is Status.OPTIMAL and not held else status
+            for status, held in zip(statuses, holds.tolist(), strict=True)
+        ]
+        return Settled(statuses, x + 0.0, self._program.values(points, self._outputs))
+
+    def _matrices(self, origins: Floats) -> Iterator[tuple[int, Matrices]]:
+        """The cases in which no formula gives an error. Their variables are 0, which leaves the constants."""
+        program, matrices = self.model.program, None
+        for case, constants in enumerate(program.values(origins)):
+            if np.isnan(constants).any():
+                continue
+            if matrices is None or self.model.degree > Degree.AFFINE:
+                matrices = self._coefficients(program.at(origins[case]))
+            limits = matrices.limits.in_units(constants[1:], 1.0)
+            yield case, matrices._replace(offset=float(constants[0]), limits=limits)
+
+    def _coefficients(self, origin: Point) -> Matrices:
+        slopes = origin.sparse_jacobian()
+        kept = (slopes.columns < self.size) & (slopes.values != 0)
+        starts = np.append(0, np.cumsum(kept))[slopes.starts]
+        columns, values, first = slopes.columns[kept], slopes.values[kept], starts[1]
+        costs = np.bincount(columns[:first], values[:first], self.size).astype(np.float64)
+        rows = Sparse(starts[1:] - first, columns[first:], values[first:], self.size)
+        # A row that no variable reaches is judged afterwards, to the solver's own precision.
+        moves = starts[2:] > starts[1:-1]
+        limits = self.model.limits.only(moves, moves)
+        return Matrices(0.0, costs, rows, limits, self.bounds, np.zeros(self.size, bool))
