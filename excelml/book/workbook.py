@@ -33,8 +33,10 @@ class Table(NamedTuple):
 class Sheet:
     """A worksheet, whose cells are loaded when they are first needed."""
 
-    def __init__(self, name: str, load: Callable[[], Iterable[Block]] = tuple) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, load: Callable[[], Iterable[Block]] = tuple, hides_rows: Callable[[], bool] = bool
+    ) -> None:
+        self.name, self.hides_rows = name, hides_rows
         self._load = load
 
     @cached_property

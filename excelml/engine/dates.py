@@ -12,7 +12,7 @@ _EPOCH = date(1899, 12, 30).toordinal()
 _DAYS_IN_400_YEARS = 146_097
 
 _TIME = re.compile(
-    r"(?:^| +)([0-9]{1,4})(?=:| *[ap])(?::([0-9]{0,4})(?::([0-9]{0,4}))?(\.[0-9]+)?)? *(?:([ap])m?)?$"
+    r"(?:^ *|(?<! ) +)([0-9]{1,4})(?=:| *[ap])(?::([0-9]{0,4})(?::([0-9]{0,4}))?(\.[0-9]+)?)? *(?:([ap])m?)?$"
 )
 _FIELDS = re.compile(r"([0-9]{1,4}|[a-z]{3,9})[-/ ,.]*")
 _DIGITS_ONLY = re.compile(r"[0-9]+(?: *[-/] *[0-9]+){1,2}")
@@ -55,7 +55,8 @@ class Calendar(NamedTuple):
 
     def read(self, text: str) -> float | None:
         """A date, a time or both, as Excel reads them in the United States."""
-        text, time = text.strip(" ").lower(), 0.0
+        # Spaces may stand before a time, but not before a date.
+        text, time = text.rstrip(" ").lower(), 0.0
         if found := _TIME.search(text):
             read = _time(found)
             if read is None or found.start() == 0:
@@ -66,6 +67,14 @@ class Calendar(NamedTuple):
                 serial = self.serial(year, month, day)
                 return serial + time if serial >= (not self.date1904) else None
         return None
+
+
+def order_is_uncertain(text: str) -> bool:
+    """Whether a date such as 2/3/2024 could mean another day where the day is written first."""
+    found = re.match(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]", text)
+    return (
+        found is not None and int(found[2]) <= 12 and int(found[1]) <= 31 and int(found[1]) != int(found[2])
+    )
 
 
 def _time(found: re.Match[str]) -> float | None:

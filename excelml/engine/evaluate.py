@@ -173,9 +173,11 @@ class Evaluation:
             if function.intersects and mode is Mode.FORCED:
                 mode = Mode.PLAIN
             parameters = _parameters(function, node)
-            arguments = [
-                self.argument(x, p, mode, single) for x, p in zip(node.arguments, parameters, strict=True)
-            ]
+            arguments: list[Any] = []
+            for x, parameter in zip(node.arguments, parameters, strict=True):
+                arguments.append(
+                    self.argument(x if _is_needed(function, arguments) else MISSING, parameter, mode, single)
+                )
             return self.run(function, [p.kind for p in parameters], arguments)
         except Unsupported as lack:
             # Reading the arguments shows whether the cell depends on anything that changed.
@@ -184,8 +186,8 @@ class Evaluation:
             return self.reading.lack(str(lack))
 
     def argument(self, node: Node, parameter: functions.Parameter, mode: Mode, single: bool) -> Any:
-        if parameter.default is None and node == MISSING:
-            return parameter.default
+        if parameter.may_be_none and node == MISSING:
+            return None
         match parameter.kind:
             case "Number":
                 return numeric(self.value(node, mode))
@@ -229,6 +231,13 @@ def _parameters(function: functions.Function, node: Call) -> list[functions.Para
     if left_over or (needs_group and not repeats) or (count < len(fixed) and not fixed[count].optional):
         raise Unsupported(f"gives {node.name} the wrong number of arguments")
     return [*fixed[:count], *group * repeats]
+
+
+def _is_needed(function: functions.Function, earlier: list[Any]) -> bool:
+    """Like Excel, leave alone a branch that no cell takes: it may be circular, or beyond us."""
+    if function.picks is None or not earlier or earlier[0].traced or earlier[0].shape != (1, 1):
+        return True
+    return bool((function.picks(earlier[0].data) == len(earlier)).any())
 
 
 def _differs_by_cell(argument: Outcome | None) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -154,7 +155,9 @@ class WorkbookFile:
             if element.get("state", "visible") != "visible":
                 self.hidden_sheets.add(name)
             if link and link.kind == "worksheet":
-                self.book.add_sheet(Sheet(name, partial(self._blocks, name)))
+                self.book.add_sheet(
+                    Sheet(name, partial(self._blocks, name), cache(partial(self._hides_rows, name)))
+                )
                 for table in self.package.links(link.part, "table"):
                     self.book.add_table(_table(self.package.tree(table.part), name))
         if not self.book.sheets:
@@ -168,6 +171,10 @@ class WorkbookFile:
                 sheet = tabs[place] if place >= 0 else None
                 formula = read_formula(markup.decode_text(element.text))
                 self.book.define(DefinedName(element.get("name"), formula, sheet, element.flag("hidden")))
+
+    def _hides_rows(self, sheet: str) -> bool:
+        hidden = rb"<(?:\w+:)?row\s[^>]*?\bhidden\s*=\s*[\"'][1t]|\bzeroHeight\s*=\s*[\"'][1t]"
+        return re.search(hidden, self.source(sheet).xml) is not None
 
     def _blocks(self, sheet: str) -> Iterable[Block]:
         xml, listing = self.source(sheet)

@@ -12,6 +12,7 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from excelml.book.values import Floats
 from excelml.engine.reference import Reference, Union
 from excelml.engine.tensor import Tensor
 
@@ -61,16 +62,20 @@ FAMILIES = (
     "workdays",
     "bonds",
     "engineering",
+    "subtotal",
+    "units",
 )
 
+Picker: TypeAlias = Callable[[Floats], Floats]
 Definition = TypeVar("Definition", bound=Callable[..., Tensor | Reference | Union])
-_definitions: dict[str, tuple[Callable[..., Tensor | Reference | Union], bool]] = {}
+_definitions: dict[str, tuple[Callable[..., Tensor | Reference | Union], bool, Picker | None]] = {}
 
 
 class Parameter(NamedTuple):
     kind: str
     optional: bool
-    default: object
+    # Whether an empty argument arrives as None, as if left out, and not as a blank.
+    may_be_none: bool
 
 
 class Function(NamedTuple):
@@ -80,13 +85,19 @@ class Function(NamedTuple):
     repeated: tuple[Parameter, ...]
     takes_context: bool
     intersects: bool
+    picks: Picker | None
 
 
-def function(*names: str, intersects: bool = False) -> Callable[[Definition], Definition]:
-    """Register a function. With `intersects`, like IF, it ignores the array context of SUMPRODUCT."""
+def function(
+    *names: str, intersects: bool = False, picks: Picker | None = None
+) -> Callable[[Definition], Definition]:
+    """Register a function. With `intersects`, like IF, it ignores the array context of SUMPRODUCT.
+
+    Given a constant first argument, `picks` tells which other argument, if any, needs computing.
+    """
 
     def register(definition: Definition) -> Definition:
-        _definitions.update(dict.fromkeys(names, (definition, intersects)))
+        _definitions.update(dict.fromkeys(names, (definition, intersects, picks)))
         return definition
 
     return register
@@ -100,12 +111,12 @@ def find(name: str) -> Function | None:
         import_module(f"{__name__}.{family}")
     if name not in _definitions:
         return None
-    run, intersects = _definitions[name]
+    run, intersects, picks = _definitions[name]
     parameters, takes_context = [], False
     repeated: tuple[Parameter, ...] = ()
     for declared in inspect.signature(run).parameters.values():
         kind = declared.annotation.removesuffix(" | None")
-        parameter = Parameter(kind, declared.default is not declared.empty, declared.default)
+        parameter = Parameter(kind, declared.default is not declared.empty, kind != declared.annotation)
         if kind == "Context":
             takes_context = True
         elif declared.kind is declared.VAR_POSITIONAL:
@@ -113,7 +124,7 @@ def find(name: str) -> Function | None:
             repeated = tuple(parameter._replace(kind=each) for each in kinds)
         elif declared.kind is not declared.KEYWORD_ONLY:
             parameters.append(parameter)
-    return Function(run, tuple(parameters), repeated, takes_context, intersects)
+    return Function(run, tuple(parameters), repeated, takes_context, intersects, picks)
 
 
 def names() -> list[str]:

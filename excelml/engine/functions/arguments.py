@@ -69,7 +69,16 @@ def unless_error_in(source: Tensor, result: Operand) -> Tensor:
     """The result, or the first error in each cell's `source` array."""
     if source.highest_degree <= Degree.QUADRATIC and not v.is_error(source.data).any():
         return tensor(result)
-    return require(result, _soundness(flatten(source)))
+    sound = _soundness(flatten(source))
+    return sound if not sound.traced and sound.data.size == 1 else require(result, sound)
+
+
+def all_numbers_in(source: Tensor, result: Tensor, error: float = v.VALUE) -> Tensor:
+    """The result if each cell's `source` array holds only numbers, and else its first error, or this one."""
+    if has_only_numbers(source):
+        return result
+    faults = Stepwise(lambda x: np.where(v.is_number(x) | v.is_error(x), 0.0, error), Degree.KINKED)(source)
+    return unless_error_in(source, unless_error_in(faults, result))
 
 
 def shape_of(x: Range) -> tuple[int, int]:

@@ -26,6 +26,7 @@ from excelml.engine.arrange import (
 from excelml.engine.coerce import ranked, to_number, to_truth
 from excelml.engine.functions import Array, ArrayOrRange, Number, Scalar, function
 from excelml.engine.functions.arguments import ONE, Definition, row_of, setting
+from excelml.engine.functions.information import error_code
 from excelml.engine.functions.order import repeats
 from excelml.engine.functions.plain import Refused, insist
 from excelml.engine.functions.search import folded
@@ -123,6 +124,7 @@ def _sorted_by(array: Tensor, keys: Sequence[Tensor], signs: Sequence[int]) -> T
         levels = []
         for column, sign in zip(np.broadcast_arrays(*columns), signs, strict=True):
             ((kind, key),) = ranked(column)
+            key = np.where(kind == 3, error_code(column), key)
             levels += [np.where(kind == 4, 4, sign * kind), sign * key]
         order: Indices = np.lexsort(levels[::-1], axis=3)
         return (order * array.shape[1] + np.arange(array.shape[1])).astype(np.float64)
@@ -250,6 +252,8 @@ def wraprows(line: Array, count: Number, padding: Scalar | None = None) -> Tenso
     width = _whole(count, 1)
     insist(min(line.shape) == 1)
     insist(width >= 1, CellError.NUM)
+    if line.shape == (1, 1):
+        return line
     rows = -(-max(line.shape) // width)
     row = _padded(flatten(line), 1, rows * width, padding)
     return reshape(row, *row.data.shape[1:3], rows, width)

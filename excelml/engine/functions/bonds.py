@@ -11,9 +11,10 @@ from excelml.engine.dates import Calendar
 from excelml.engine.functions import Strict, function
 from excelml.engine.functions.arguments import ZERO, domain, either, provided, truncated
 from excelml.engine.functions.dates import days_between, months_later, valid, yearfrac
-from excelml.engine.functions.finance import accumulated, root
+from excelml.engine.functions.finance import accumulated
 from excelml.engine.functions.maths import sqrt
 from excelml.engine.functions.plain import StrictFloat, insist, on_tensors
+from excelml.engine.functions.roots import root
 from excelml.engine.tensor import Tensor
 
 

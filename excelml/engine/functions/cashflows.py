@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from excelml.book import values as v
-from excelml.engine.arrange import counted, first, flatten
+from excelml.book.values import Floats
+from excelml.engine.arrange import counted, first, flatten, where
 from excelml.engine.functions import ArrayOrRange, Number, Range, Strict, function
 from excelml.engine.functions.arguments import (
-    aligned,
+    all_numbers_in,
     domain,
+    has_only_numbers,
     numbers_or,
     provided,
     row_of,
     shape_of,
     truncated,
+    unless_error_in,
 )
-from excelml.engine.functions.finance import USUAL_GUESS, root
-from excelml.engine.reduce import row_maxima, row_minima, running_sums, total
+from excelml.engine.functions.information import is_boolean
+from excelml.engine.functions.roots import USUAL_GUESS, root, secant
+from excelml.engine.reduce import row_maxima, running_sums, total
+from excelml.engine.reference import array_of
 from excelml.engine.tensor import Tensor, numeric, tensor
 
 
@@ -31,16 +38,6 @@ def _worth(rate: Tensor, payments: Tensor, times: Tensor) -> Tensor:
     return total(payments / (1 + rate) ** times)
 
 
-def _if_signs_differ(result: Tensor, payments: Tensor, error: float = v.NUM) -> Tensor:
-    return provided(
-        result,
-        lambda low, high: (low < 0) & (high > 0),
-        row_minima(payments),
-        row_maxima(payments),
-        error=error,
-    )
-
-
 @function("NPV")
 def npv(rate: Number, value: ArrayOrRange, *values: ArrayOrRange) -> Tensor:
     return _worth(rate, *_series(value, *values))
@@ -49,7 +46,7 @@ def npv(rate: Number, value: ArrayOrRange, *values: ArrayOrRange) -> Tensor:
 @function("IRR")
 def irr(values: ArrayOrRange, guess: Number | None = None) -> Tensor:
     payments, periods = _series(values)
-    return root(_worth, USUAL_GUESS if guess is None else guess, payments, periods - 1)
+    return root(_worth, guess, payments, periods - 1, search=secant)
 
 
 @function("MIRR")
@@ -57,28 +54,59 @@ def mirr(values: ArrayOrRange, borrowing: Number, reinvesting: Number) -> Tensor
     payments, periods = _series(values)
     last = row_maxima(periods)
     gains, costs = (payments + abs(payments)) / 2, (abs(payments) - payments) / 2
-    return (total(gains * (1 + reinvesting) ** (last - periods)) / _worth(borrowing, costs, periods - 1)) ** (
+
+    def moved(amounts: Tensor, rate: Tensor, times: Tensor) -> Tensor:
+        factors = (1 + rate) ** times
+        if v.all_numbers(factors.data):
+            return total(amounts * factors)
+        return total(unless_error_in(rate, amounts * where(amounts * times, factors, 1.0)))
+
+    return (moved(gains, reinvesting, last - periods) / moved(costs, borrowing, 1 - periods)) ** (
         1 / (last - 1)
     ) - 1
 
 
 def _dated(values: Range, dates: Range) -> tuple[Tensor, Tensor]:
-    """The payments, and the years since the first."""
+    """The payments as they were given, and the years since the first."""
     if math.prod(shape_of(values)) != math.prod(shape_of(dates)) or min(shape_of(values)) > 1:
         return tensor(v.NUM), tensor(0.0)
-    payments, days = (numeric(flatten(x)) for x in aligned([values, dates]))
-    days = truncated(days)
-    return payments, provided(
-        (days - first(days)) / 365, lambda day, start: (day >= start) & (start >= 0), days, first(days)
-    )
+    payments, days = flatten(array_of(values)), truncated(flatten(array_of(dates)))
+    years = (days - first(days)) / 365
+    return payments, provided(years, lambda day, start: (day >= start) & (start >= 0), days, first(days))
 
 
 @function("XNPV")
 @domain(lambda rate: rate > 0)
 def xnpv(rate: Strict, values: ArrayOrRange, dates: ArrayOrRange) -> Tensor:
-    return _worth(rate, *_dated(values, dates))
+    payments, years = _dated(values, dates)
+    return all_numbers_in(payments, _worth(rate, payments, years), v.NUM)
+
+
+def _as_bisected(rate: Floats, guess: Floats, tolerance: Floats) -> Floats:
+    """Where XIRR stops short of the root. It doubles its guess until that is enclosed, and then bisects."""
+    guess = np.where(guess > 0, guess, 0.1)
+    doubled = guess * 2 ** np.maximum(np.ceil(np.log2(np.abs(rate / guess))), 0)
+    low = np.select([rate >= 0, rate >= -guess], [0.0, -guess], -1.0)
+    high = np.select([rate >= 0, rate >= -guess], [doubled, 0.0], -guess)
+    for _ in range(60):
+        middle = (low + high) / 2
+        onward = (middle - low >= 1e-8 * np.maximum(1 + middle, 1)) | (np.abs(middle - rate) > tolerance)
+        low, high = (
+            np.where(onward & (middle < rate), middle, low),
+            np.where(onward & (middle >= rate), middle, high),
+        )
+    return np.where(np.isnan(rate), rate, middle)
 
 
 @function("XIRR")
 def xirr(values: ArrayOrRange, dates: ArrayOrRange, guess: Strict | None = None) -> Tensor:
-    return root(_worth, USUAL_GUESS if guess is None else guess, *_dated(values, dates))
+    payments, years = _dated(values, dates)
+    payments = (
+        payments if has_only_numbers(payments) else numeric(where(is_boolean(payments), v.VALUE, payments))
+    )
+    rate = root(_worth, guess, payments, years)
+    if rate.traced:
+        return rate
+    # Within this distance of the root, the payments cancel to eight digits.
+    tolerance = 1e-8 * _worth(rate, abs(payments), years) / abs(_worth(rate, payments * years, years + 1))
+    return Tensor(_as_bisected(rate.data, (USUAL_GUESS if guess is None else guess).data, tolerance.data))

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
+from excelml.book import values as v
 from excelml.book.values import CellError, Value
-from excelml.engine.dates import SECONDS_A_DAY, Calendar, Day
-from excelml.engine.functions.plain import StrictFloat, insist, plain
+from excelml.engine.arrange import where
+from excelml.engine.dates import SECONDS_A_DAY, Calendar, Day, order_is_uncertain
+from excelml.engine.functions import Scalar, function
+from excelml.engine.functions.information import is_boolean
+from excelml.engine.functions.plain import StrictFloat, insist, on_tensors, plain
+from excelml.engine.signals import Unsupported
+from excelml.engine.tensor import Tensor, numeric
 
 # For WEEKDAY's and WEEKNUM's codes, the day on which the week starts. Monday is 0.
 _WEEK_STARTS = {1: 6, 2: 0, **{11 + day: day for day in range(7)}}
@@ -26,10 +34,9 @@ def _shown(calendar: Calendar, serial: float) -> tuple[int, int]:
 
 @plain("DATE")
 def date(calendar: Calendar, year: float, month: float, day: float) -> int:
-    insist(0 <= year < 10_000, CellError.NUM)
-    return valid(
-        calendar, calendar.serial(int(year) + 1900 * (year < 1900), math.floor(month), math.floor(day))
-    )
+    first = calendar.serial(int(year) + 1900 * (year < 1900), math.floor(month), 1)
+    insist(0 <= year < 10_000 and first <= calendar.last, CellError.NUM)
+    return valid(calendar, first + math.floor(day) - 1)
 
 
 @plain("TIME")
@@ -75,9 +82,26 @@ def _read(calendar: Calendar, text: Value) -> float:
     return moment or 0.0
 
 
-@plain("DATEVALUE")
-def datevalue(calendar: Calendar, text: Value) -> int:
+@on_tensors
+def _datevalue(calendar: Calendar, text: Value) -> int:
     return int(_read(calendar, text))
+
+
+@function("DATEVALUE")
+def datevalue(text: Scalar) -> Tensor:
+    return _datevalue(_unambiguous(text))
+
+
+@function("VALUE")
+def value_(text: Scalar) -> Tensor:
+    return numeric(where(is_boolean(text), v.VALUE, _unambiguous(text)))
+
+
+def _unambiguous(text: Tensor) -> Tensor:
+    for each in v.unbox_all(np.unique(v.bits(text.data[v.is_text(text.data)])).view(np.float64)):
+        if order_is_uncertain(each):
+            raise Unsupported(f"reads the date {each!r}, whose day and month depend on the computer's region")
+    return text
 
 
 @plain("TIMEVALUE")
@@ -142,7 +166,7 @@ def _thirties(first: Day, last: Day, first_day: int, last_day: int) -> int:
 
 @plain("DAYS360")
 def days360(calendar: Calendar, start: float, end: float, european: bool = False) -> int:
-    first, last = (calendar.day(valid(calendar, serial)) for serial in (start, end))
+    first, last = (calendar.day(_shown(calendar, serial)[0]) for serial in (start, end))
     first_day = 30 if not european and _ends_february(calendar, first) else min(first.day, 30)
     return _thirties(first, last, first_day, min(last.day, 30) if european or first_day == 30 else last.day)
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from excelml.book import values as v
 from excelml.book.values import Floats
+from excelml.engine.arrange import counted
 from excelml.engine.functions import ArrayOrRange, Number, Scalar, function
 from excelml.engine.functions.arguments import (
     FALSE,
@@ -12,7 +14,6 @@ from excelml.engine.functions.arguments import (
     TRUE,
     domain,
     either,
-    numbers_or,
     provided,
     truncated,
 )
@@ -30,6 +31,7 @@ def poisson(events: Number, mean: Number, cumulative: Scalar) -> Tensor:
     return either(cumulative, lambda: GAMMA.above(mean, shape), lambda: GAMMA.density(mean, shape))
 
 
+@domain(lambda n: n < 2**31)
 def _at_most(k: Tensor, n: Tensor, chance: Tensor) -> Tensor:
     return either(k < n, lambda: BETA.above(chance, k + 1, n - k), lambda: ONE)
 
@@ -48,6 +50,7 @@ def binom_dist(successes: Number, trials: Number, chance: Number, cumulative: Sc
 
 
 @function("BINOM.DIST.RANGE")
+@domain(lambda trials: trials >= 0)
 def binom_dist_range(trials: Number, chance: Number, fewest: Number, most: Number | None = None) -> Tensor:
     lowest = binom_dist(fewest, trials, chance, FALSE)
     if most is None:
@@ -126,6 +129,7 @@ def hypgeomdist(successes: Number, draws: Number, marked: Number, size: Number) 
 
 @function("PROB")
 def prob(values: ArrayOrRange, chances: ArrayOrRange, low: Number, high: Number | None = None) -> Tensor:
-    x, p = (numbers_or(row, 0.0) for row in pairs(values, chances))
+    x, p = pairs(values, chances)
     inside = total((x >= low) * (x <= (low if high is None else high)) * p)
-    return provided(inside, lambda whole: np.abs(whole - 1) < 1e-7, total(p))
+    inside = provided(inside, lambda whole: np.abs(whole - 1) < 1e-7, total(p))
+    return provided(inside, lambda count: count > 0, total(counted(p)), error=v.DIV0)

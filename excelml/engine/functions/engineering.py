@@ -1,4 +1,4 @@
-"""Error functions, Bessel functions and units."""
+"""Error functions, Bessel functions and steps."""
 
 from __future__ import annotations
 
@@ -6,49 +6,18 @@ import math
 
 import numpy as np
 
-from excelml.book.values import CellError, Floats
-from excelml.engine.functions import Scalar, Strict, function
+from excelml.book.values import Floats
+from excelml.engine.functions import Strict, function
 from excelml.engine.functions.arguments import ZERO, domain, truncated
 from excelml.engine.functions.maths import smooth, stepped
-from excelml.engine.functions.plain import insist, on_tensors
 from excelml.engine.functions.special import scipy
-from excelml.engine.signals import Unsupported
 from excelml.engine.tensor import Elementwise, Tensor
 
-_POUND, _INCH, _GRAVITY, _GALLON = 453.59237, 0.0254, 9.80665, 3.785411784e-3
-# For each quantity, the units that take a metric prefix and those that do not, in terms of any one of them.
-_UNITS: list[tuple[dict[str, float], dict[str, float]]] = [
-    ({"g": 1}, {"lbm": _POUND, "ozm": _POUND / 16, "stone": 14 * _POUND, "ton": 2000 * _POUND}),
-    ({"m": 1, "ang": 1e-10}, {"in": _INCH, "ft": 12 * _INCH, "yd": 36 * _INCH, "mi": 1609.344, "Nmi": 1852}),
-    ({"s": 1, "sec": 1}, {"mn": 60, "min": 60, "hr": 3600, "d": 86400, "day": 86400, "yr": 31557600}),
-    ({"Pa": 1, "p": 1, "atm": 101325, "at": 101325}, {"psi": _POUND * _GRAVITY / 1000 / _INCH**2}),
-    ({"N": 1, "dyn": 1e-5, "dy": 1e-5}, {"lbf": _POUND * _GRAVITY / 1000}),
-    ({"J": 1, "e": 1e-7, "c": 4.184, "cal": 4.1868, "Wh": 3600, "wh": 3600}, {"BTU": 1055.05585262}),
-    ({"W": 1, "w": 1}, {"HP": 550 * 12 * _INCH * _POUND * _GRAVITY / 1000}),
-    (
-        {"l": 1e-3, "L": 1e-3, "lt": 1e-3},
-        {"m3": 1, "ft3": (12 * _INCH) ** 3, "in3": _INCH**3, "barrel": 42 * _GALLON, "gal": _GALLON}
-        | {"qt": _GALLON / 4, "pt": _GALLON / 8, "cup": _GALLON / 16, "oz": _GALLON / 128},
-    ),
-    ({}, {"m2": 1, "km2": 1e6, "ha": 1e4, "ft2": (12 * _INCH) ** 2, "in2": _INCH**2, "mi2": 1609.344**2}),
-    ({"m/s": 1, "m/h": 1 / 3600}, {"mph": 0.44704, "kn": 1852 / 3600}),
-    ({}, {"K": 1, "kel": 1, "C": 1, "cel": 1, "F": 5 / 9, "fah": 5 / 9, "Rank": 5 / 9}),
-]
-_ZEROS = {"C": 273.15, "cel": 273.15, "F": 459.67, "fah": 459.67}
-_PREFIXES = {
-    "": 0,
-    "T": 12,
-    "G": 9,
-    "M": 6,
-    "k": 3,
-    "h": 2,
-    "da": 1,
-    "d": -1,
-    "c": -2,
-    "m": -3,
-    "u": -6,
-    "n": -9,
-}
+# Abramowitz and Stegun's polynomials 9.8.1 to 9.8.4.
+_I0_NEAR = (1, 3.5156229, 3.0899424, 1.2067492, 0.2659732, 0.0360768, 0.0045813)
+_I1_NEAR = (0.5, 0.87890594, 0.51498869, 0.15084934, 0.02658733, 0.00301532, 0.00032411)
+_I0_FAR = np.array([39894228, 1328592, 225319, -157565, 916281, -2057706, 2635537, -1647633, 392377]) / 1e8
+_I1_FAR = np.array([39894228, -3988024, -362018, 163801, -1031555, 2282967, -2895312, 1787654, -420059]) / 1e8
 
 
 def _bell(x: Floats) -> Floats:
@@ -69,9 +38,19 @@ def erfc(limit: Strict) -> Tensor:
     return _erfc(limit)
 
 
+def _modified_bessel(x: Floats, order: Floats) -> Floats:
+    """Excel has orders 0 and 1 only to seven digits, and scales the others by order 0."""
+    size = np.abs(x)
+    near, far = (size / 3.75) ** 2, 3.75 / size
+    polyval, growth = np.polynomial.polynomial.polyval, np.exp(size) / np.sqrt(size)
+    zeroth = np.where(near < 1, polyval(near, _I0_NEAR), growth * polyval(far, _I0_FAR))
+    first = np.where(near < 1, x * polyval(near, _I1_NEAR), np.sign(x) * growth * polyval(far, _I1_FAR))
+    return np.where(order == 1, first, zeroth * scipy("ive", order, x) / scipy("ive", 0, x))
+
+
 def _define_bessel(name: str, kind: str) -> None:
     op = Elementwise(
-        lambda x, n: scipy(kind, n, x),
+        _modified_bessel if kind == "iv" else lambda x, n: scipy(kind, n, x),
         [lambda y, x, n: scipy(kind + "p", n, x)],
         {(0, 0): lambda y, x, n: scipy(kind + "p", n, x, 2)},
     )
@@ -94,32 +73,3 @@ def delta(first: Strict, second: Strict = ZERO) -> Tensor:
 @function("GESTEP")
 def gestep(number: Strict, step: Strict = ZERO) -> Tensor:
     return stepped(lambda a, b: (a >= b) + 0.0)(number, step)
-
-
-def _unit(name: str) -> tuple[int, float]:
-    """Which quantity it measures, and its size."""
-    for prefix, power in _PREFIXES.items():
-        for quantity, (metric, others) in enumerate(_UNITS):
-            sizes = metric if prefix else metric | others
-            if name.startswith(prefix) and name[len(prefix) :] in sizes:
-                return quantity, sizes[name[len(prefix) :]] * 10.0**power
-    raise Unsupported(f"converts the unit {name!r}, which excelml does not know")
-
-
-@on_tensors
-def _ratio(source: str, target: str) -> float:
-    (quantity, size), (other_quantity, other_size) = _unit(source), _unit(target)
-    insist(quantity == other_quantity, CellError.NA)
-    return size / other_size
-
-
-@on_tensors
-def _zero(unit: str) -> float:
-    return _ZEROS.get(unit, 0.0)
-
-
-@function("CONVERT")
-def convert(number: Strict, source: Scalar, target: Scalar) -> Tensor:
-    # An unknown unit must come to light now, and not at some trial point.
-    source, target = Tensor(source.constant()), Tensor(target.constant())
-    return (number + _zero(source)) * _ratio(source, target) - _zero(target)

@@ -10,16 +10,14 @@ import numpy as np
 from excelml.book import values as v
 from excelml.book.values import Floats
 from excelml.engine.arrange import flatten
-from excelml.engine.coerce import with_errors
 from excelml.engine.functions import ArrayOrRange, Number, Strict, function
 from excelml.engine.functions.arguments import ZERO, contents, domain, either, provided, truncated
 from excelml.engine.functions.maths import ln, log1p, smooth, stepped
+from excelml.engine.functions.roots import root
 from excelml.engine.functions.sums import row_products
-from excelml.engine.reduce import Whole, with_first_error
-from excelml.engine.tensor import Degree, Tensor, tensor
+from excelml.engine.tensor import Tensor, tensor
 
-USUAL_GUESS = tensor(0.1)
-_MAX_STEPS = 100
+_rounded_up = stepped(np.ceil)
 _is_set = stepped(lambda x: (x != 0) + 0.0)
 
 
@@ -51,46 +49,14 @@ def accumulated(rate: Tensor, periods: Tensor) -> Tensor:
         return periods * _exprel(periods * force) / _exprel(force)
 
     return (
-        smoothly() if rate.traced else either(rate > -1, smoothly, lambda: ((1 + rate) ** periods - 1) / rate)
+        smoothly()
+        if rate.traced
+        else either(abs(rate) < 1e-3, smoothly, lambda: ((1 + rate) ** periods - 1) / rate)
     )
 
 
 def _annuity(rate: Tensor, periods: Tensor, in_advance: Tensor) -> Tensor:
     return accumulated(rate, periods) * (1 + rate * _is_set(in_advance))
-
-
-def root(residual: Callable[..., Tensor], guess: Tensor, *inputs: Tensor) -> Tensor:
-    """The rate above -1 at which `residual(rate, *inputs)` is zero, by Newton's method from the guess."""
-
-    def slope_at(rate: Floats, given: list[Tensor]) -> Floats:
-        step = 1e-6 * (1 + rate)
-        return (residual(Tensor(rate + step), *given).data - residual(Tensor(rate - step), *given).data) / (
-            2 * step
-        )
-
-    def solve(start: Floats, *arrays: Floats) -> Floats:
-        given, rate = [Tensor(x) for x in arrays], np.where(start > -1, start, np.nan)
-        for _ in range(_MAX_STEPS):
-            step = residual(Tensor(rate), *given).data / slope_at(rate, given)
-            rate, unsettled = np.maximum(rate - step, (rate - 1) / 2), np.abs(step) > 1e-11 * (1 + rate)
-            if not unsettled.any():
-                break
-        rate = np.where(unsettled | ~np.isfinite(rate), v.NUM, rate)
-        rows = [x.reshape(*x.shape[:3], 1, -1) if x.shape[3:] != rate.shape[3:] else x for x in arrays]
-        return with_errors(
-            rate,
-            *(x if x.shape[3:] == rate.shape[3:] else with_first_error(np.zeros(1), x) for x in rows),
-            start,
-        )
-
-    rate = Whole(solve, Degree.SMOOTH)(guess, *inputs)
-    if not rate.traced:
-        return rate
-    # Each step from the frozen root, at the frozen slope, makes one more derivative exact.
-    slope = Whole(lambda at, *arrays: slope_at(at, [Tensor(x) for x in arrays]), Degree.SMOOTH)(rate, *inputs)
-    for _ in range(3):
-        rate = rate - residual(rate, *inputs) / slope
-    return rate
 
 
 @function("FV")
@@ -152,15 +118,14 @@ def ppmt(
 def cumprinc(
     rate: Strict, periods: Strict, present: Strict, first: Strict, last: Strict, in_advance: Strict
 ) -> Tensor:
-    payment = pmt(rate, periods, present, ZERO, in_advance)
-
-    def owed(paid: Tensor) -> Tensor:
-        return -fv(rate, paid, payment, present, in_advance) / (1 + rate * in_advance * _is_set(paid))
-
-    return owed(truncated(last)) - owed(_rounded_up(first) - 1)
-
-
-_rounded_up = stepped(np.ceil)
+    start = _rounded_up(first)
+    # In advance, the first payment is all principal, and the rest are as in arrears but a period sooner.
+    opening = in_advance * (1 - _is_set(start - 1))
+    start = start + opening
+    share = (1 + rate) ** (start - 1 - in_advance) * accumulated(rate, truncated(last) - start + 1)
+    return opening * pmt(rate, periods, present, ZERO, in_advance) - present * share / accumulated(
+        rate, periods
+    )
 
 
 @function("CUMIPMT")
@@ -197,9 +162,7 @@ def rate_(
     ) -> Tensor:
         return fv(rate, periods, payment, present, early) - future
 
-    return root(
-        residual, USUAL_GUESS if guess is None else guess, periods, payment, present, future, in_advance
-    )
+    return root(residual, guess, periods, payment, present, future, in_advance)
 
 
 @function("ISPMT")

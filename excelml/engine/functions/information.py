@@ -41,7 +41,7 @@ def _parity(remainder: int) -> Stepwise:
     return Stepwise(kernel)
 
 
-def _error_code(x: Floats) -> Floats:
+def error_code(x: Floats) -> Floats:
     codes = np.select([v.same(x, error) for error in _ERROR_CODES], list(_ERROR_CODES.values()), 6.0)
     return np.where(v.is_error(x), codes, v.NA)
 
@@ -53,6 +53,7 @@ def _define(name: str, op: Stepwise) -> None:
     function(name)(apply)
 
 
+is_boolean = _test(v.is_boolean, Degree.KINKED)
 _is_text = _test(v.is_text, Degree.KINKED)
 _define("ISBLANK", is_blank)
 _define("ISERROR", is_error)
@@ -61,10 +62,10 @@ _define("ISERR", _test(lambda x: v.is_error(x) & ~v.same(x, v.NA), Degree.QUADRA
 _define("ISNUMBER", _test(v.is_number, Degree.QUADRATIC))
 _define("ISTEXT", _is_text)
 _define("ISNONTEXT", _test(lambda x: ~v.is_text(x), Degree.KINKED))
-_define("ISLOGICAL", _test(v.is_boolean, Degree.KINKED))
+_define("ISLOGICAL", is_boolean)
 _define("ISEVEN", _parity(0))
 _define("ISODD", _parity(1))
-_define("ERROR.TYPE", Stepwise(_error_code, Degree.QUADRATIC))
+_define("ERROR.TYPE", Stepwise(error_code, Degree.QUADRATIC))
 _type = Stepwise(
     lambda x: np.select([v.is_text(x), v.is_boolean(x), v.is_error(x)], [2.0, 4.0, 16.0], 1.0),
     Degree.QUADRATIC,

@@ -10,12 +10,13 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.values import CellError, Floats, Value
-from excelml.engine.arrange import flatten, join
+from excelml.engine.arrange import flatten, is_blank, join, where
 from excelml.engine.coerce import text_from_value, to_number
 from excelml.engine.functions import ArrayOrRange, Strict, function
 from excelml.engine.functions.arguments import contents, parts
 from excelml.engine.functions.plain import Refused, StrictFloat, insist, plain
 from excelml.engine.reduce import Whole, total, with_first_error
+from excelml.engine.reference import array_of
 from excelml.engine.tensor import Degree, Tensor, tensor
 
 _NUM = CellError.NUM
@@ -93,7 +94,12 @@ def _define_on_counts(name: str, combine: Callable[..., float]) -> None:
 
     @function(name)
     def apply(*numbers: ArrayOrRange) -> Tensor:
-        return Whole(kernel, Degree.STEPPED)(join([contents(x) for x in parts(numbers)]))
+        if isinstance(numbers[0], Tensor) and v.is_blank(numbers[0].data).all():
+            return tensor(v.NA)
+        # A blank cell is skipped by itself, but is 0 in a larger range.
+        arrays = [array_of(x) for x in parts(numbers)]
+        arrays = [x if x.shape == (1, 1) else where(is_blank(x), 0.0, x) for x in arrays]
+        return Whole(kernel, Degree.STEPPED)(join(arrays))
 
 
 _define_on_counts("GCD", math.gcd)

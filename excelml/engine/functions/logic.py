@@ -47,19 +47,19 @@ def _have_one_home(first: Reference, second: Reference) -> bool:
     return first.bounds.overlap(second.bounds) in (first.bounds, second.bounds)
 
 
-@function("IF", intersects=True)
+@function("IF", intersects=True, picks=lambda condition: 2 - to_truth(condition))
 def if_(condition: Scalar, chosen: Branch, otherwise: Branch = FALSE) -> Branch:
     return choice(condition, chosen, otherwise)
 
 
-@function("IFERROR", intersects=True)
-def iferror(value: Scalar, otherwise: Scalar) -> Tensor:
-    return where(is_error(value), otherwise, value)
+@function("IFERROR", intersects=True, picks=lambda value: v.is_error(value) + 0.0)
+def iferror(value: Scalar, otherwise: Branch) -> Branch:
+    return choice(is_error(value), array_of(otherwise), value)
 
 
-@function("IFNA", intersects=True)
-def ifna(value: Scalar, otherwise: Scalar) -> Tensor:
-    return where(is_na(value), otherwise, value)
+@function("IFNA", intersects=True, picks=lambda value: v.same(value, v.NA) + 0.0)
+def ifna(value: Scalar, otherwise: Branch) -> Branch:
+    return choice(is_na(value), array_of(otherwise), value)
 
 
 def _first_that_holds(conditions: Sequence[Tensor], results: Sequence[Branch], otherwise: Branch) -> Branch:
@@ -81,7 +81,7 @@ def switch(value: Scalar, *cases: Scalar) -> Branch:
     return _first_that_holds(conditions, cases[1::2], cases[-1] if len(cases) % 2 else tensor(v.NA))
 
 
-@function("CHOOSE", intersects=True)
+@function("CHOOSE", intersects=True, picks=np.trunc)
 def choose(index: Number, first: Branch, *others: Branch) -> Branch:
     choices, index = (first, *others), truncated(index)
     conditions = [equal(index, n) for n in range(1, len(choices))]

@@ -8,7 +8,7 @@ from excelml.book import values as v
 from excelml.book.values import Floats
 from excelml.engine.arrange import transpose
 from excelml.engine.functions import Array, Number, function
-from excelml.engine.functions.arguments import setting, unless_error_in
+from excelml.engine.functions.arguments import has_only_numbers, setting, unless_error_in
 from excelml.engine.reduce import Whole, matrix_product, total, with_first_error
 from excelml.engine.tensor import Degree, Kernel, Tensor, check_size, tensor
 
@@ -21,7 +21,8 @@ frozen = Whole(lambda x: x, Degree.SMOOTH)
 def mmult(left: Array, right: Array) -> Tensor:
     if left.shape[1] != right.shape[0]:
         return unless_error_in(left, unless_error_in(right, v.VALUE))
-    return matrix_product(left, right)
+    product = matrix_product(left, right)
+    return product if has_only_numbers(product) else unless_error_in(product, product)
 
 
 @function("TRANSPOSE")
@@ -68,7 +69,7 @@ def minverse(matrix: Array) -> Tensor:
         return unless_error_in(matrix, v.VALUE)
     inverse = Whole(of_numbers(_inverse), Degree.SMOOTH)(matrix)
     if not matrix.traced:
-        return inverse
+        return unless_error_in(inverse, inverse)
     # The inverse of A + D is X - XDX + XDXDX to second order, and D is zero in value but not in slope.
     step = matrix_product(inverse, matrix - frozen(matrix))
     change = matrix_product(matrix_product(step, step) - step, inverse)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -101,7 +102,7 @@ def on_tensors(compute: Callable[..., Value]) -> Callable[..., Tensor]:
         )
         return op(*given.values())
 
-    taken = ("Strict" if kind == "StrictFloat" else "Scalar" for kind in kinds)
+    taken = (re.sub(r"^(?!Strict)\w+", "Scalar", p.annotation.replace("Float", "")) for p in declared)
     parameters = [parameter.replace(annotation=kind) for parameter, kind in zip(declared, taken, strict=True)]
     apply.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return apply

@@ -21,7 +21,6 @@ from excelml.engine.tensor import Tensor, check_size, tensor
 from excelml.errors import InputError
 from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area, column_letters, quote_sheet
 from excelml.formula.parse import parse
-from excelml.formula.render import render
 from excelml.formula.tree import Name, Node, Ref, TableRef
 
 
@@ -171,11 +170,9 @@ def _about_formulas(cells: Range, tell: Callable[[Block, Area], float], otherwis
 
 
 def _formula_text(block: Block, cell: Area) -> float:
-    assert block.formula is not None
-    origin = block.area if block.is_one_array else cell
     if block.entry is Entry.SPILL and cell != block.area.nth(0):
         return v.NA
-    text = "=" + render(block.formula, origin.top, origin.left)
+    text = block.formula_in(cell) or ""
     for prefix in ("_xlfn.", "_xlws.", "_xlpm."):
         text = text.replace(prefix, "")
     return v.box_text(f"{{{text}}}" if block.entry in (Entry.ARRAY, Entry.EACH_ARRAY) else text)

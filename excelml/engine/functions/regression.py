@@ -6,16 +6,16 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.values import Floats
-from excelml.engine.arrange import flatten, rearrange, require, resize, stack, transpose, where
+from excelml.engine.arrange import flatten, rearrange, resize, stack, transpose, where
 from excelml.engine.coerce import to_truth
 from excelml.engine.functions import Array, ArrayOrRange, Number, function
-from excelml.engine.functions.arguments import ZERO, provided, setting, unless_error_in
+from excelml.engine.functions.arguments import ZERO, all_numbers_in, provided, setting, unless_error_in
 from excelml.engine.functions.maths import exp, ln, sqrt
 from excelml.engine.functions.matrix import of_numbers
 from excelml.engine.functions.statistics import Sample
 from excelml.engine.functions.sums import pairs
 from excelml.engine.reduce import Whole, matrix_product, row_sums, total
-from excelml.engine.tensor import Degree, Stepwise, Tensor, square, tensor
+from excelml.engine.tensor import Stepwise, Tensor, square, tensor
 
 # A column is left out of a fit when less than this share of it is new.
 _COLLINEAR = 1e-12
@@ -97,9 +97,6 @@ def _solvers(designs: Floats, has_intercept: bool) -> Floats:
     return np.reshape(solvers, designs.swapaxes(3, 4).shape)
 
 
-_only_numbers = Stepwise(
-    lambda x: np.where(v.is_number(x), 1.0, np.where(v.is_error(x), x, v.VALUE)), Degree.QUADRATIC
-)
 _is_nonzero = Stepwise(lambda x: (x != 0).astype(np.float64))
 
 
@@ -168,8 +165,8 @@ def _fitted(ys: Tensor, xs: Tensor, intercept: Tensor | None, logarithmic: bool)
         design = transpose(xs)
     else:
         return tensor(v.REF)
-    y = _column(require(ys, _only_numbers(ys)))
-    return _Fit(ln(y) if logarithmic else y, require(design, _only_numbers(design)), bool(has_intercept))
+    y = ln(_column(ys)) if logarithmic else _column(ys)
+    return _Fit(y, design, bool(has_intercept))
 
 
 def _estimates(
@@ -182,7 +179,9 @@ def _estimates(
     if isinstance(fit, Tensor) or full != full:
         return fit if isinstance(fit, Tensor) else tensor(full)
     first = exp(fit.coefficients()) if logarithmic else fit.coefficients()
-    return unless_error_in(fit.intercept, stack([first, *fit.statistics()], 3) if full else first)
+    return all_numbers_in(
+        ys, unless_error_in(fit.intercept, stack([first, *fit.statistics()], 3) if full else first)
+    )
 
 
 def _predictions(
@@ -193,7 +192,6 @@ def _predictions(
     fit = _fitted(ys, xs, intercept, logarithmic)
     if isinstance(fit, Tensor):
         return fit
-    new = unless_error_in(_only_numbers(new), new)
     if xs.shape == ys.shape:
         line = new * fit.slopes
     elif ys.shape[1] == 1 and new.shape[1] == xs.shape[1]:
@@ -202,7 +200,8 @@ def _predictions(
         line = matrix_product(transpose(fit.slopes), new)
     else:
         return tensor(v.REF)
-    return exp(line + fit.intercept) if logarithmic else line + fit.intercept
+    line = unless_error_in(fit.intercept, line + fit.intercept)
+    return all_numbers_in(ys, all_numbers_in(new, exp(line) if logarithmic else line))
 
 
 @function("LINEST")

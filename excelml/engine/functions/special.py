@@ -11,6 +11,9 @@ from excelml.book.values import Floats
 from excelml.engine.functions.maths import smooth
 from excelml.engine.tensor import Elementwise, Kernel, Slope
 
+# Up to this many values, the standard library is quick enough to save importing SciPy.
+_FEW = 500
+
 
 def scipy(name: str, *arguments: Floats | float) -> Floats:
     from scipy import special
@@ -92,11 +95,26 @@ def _last(name: str) -> Kernel:
     return lambda x, *shape: scipy(name, *shape, x)
 
 
+def _normal_below(x: Floats) -> Floats:
+    if x.size > _FEW:
+        return scipy("ndtr", x)
+    return np.reshape([math.erfc(-z / math.sqrt(2)) / 2 for z in x.flat], x.shape)
+
+
+def _normal_quantile(p: Floats) -> Floats:
+    if p.size > _FEW:
+        return scipy("ndtri", p)
+    from statistics import NormalDist
+
+    quantile = NormalDist().inv_cdf
+    return np.reshape([quantile(each) if 0 < each < 1 else math.nan for each in p.flat], p.shape)
+
+
 NORMAL = Distribution(
     lambda x: -0.5 * x * x - 0.5 * math.log(2 * math.pi),
     [np.negative],
     {(0, 0): lambda x: -1.0},
-    (_last("ndtr"), lambda x: scipy("ndtr", -x), _last("ndtri"), lambda p: -scipy("ndtri", p)),
+    (_normal_below, lambda x: _normal_below(-x), _normal_quantile, lambda p: -_normal_quantile(p)),
 )
 GAMMA = Distribution(
     lambda x, a: scipy("xlogy", a - 1, x) - x - scipy("gammaln", a),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,12 +12,14 @@ from excelml.book import values as v
 from excelml.book.values import CellError, Floats, Value
 from excelml.engine.arrange import is_blank, join, where
 from excelml.engine.coerce import MAX_TEXT, number_from_text, text_from_value
-from excelml.engine.functions import ArrayOrRange, Scalar, Strict, function
+from excelml.engine.functions import Array, ArrayOrRange, Scalar, function
 from excelml.engine.functions.arguments import ONE, contents, parts, unless_error_in
-from excelml.engine.functions.plain import insist, plain
+from excelml.engine.functions.logic import is_na
+from excelml.engine.functions.plain import insist, on_tensors, plain
 from excelml.engine.functions.search import wildcard_runs
 from excelml.engine.reduce import Whole
 from excelml.engine.reference import array_of
+from excelml.engine.signals import Unsupported
 from excelml.engine.tensor import Degree, Tensor, tensor
 
 
@@ -142,9 +146,50 @@ def unicode(text: str) -> int:
     return ord(text[0])
 
 
-@function("VALUE")
-def value_(text: Strict) -> Tensor:
-    return text
+def _delimiter_span(
+    text: str, delimiter: str, instance: int, ignore_case: bool, to_end: bool
+) -> tuple[int, int] | None:
+    """Where the delimiter occurs for that time, counting from the end if `instance` is negative."""
+    insist(0 < abs(instance) <= max(len(text), 1))
+    step = 1 if instance > 0 else -1
+    found = re.finditer(re.escape(delimiter[::step]), text[::step], re.IGNORECASE if ignore_case else 0)
+    spans = [match.span() for match in found] + [(len(text), len(text))] * to_end
+    if abs(instance) > len(spans):
+        return None
+    start, end = spans[abs(instance) - 1 if delimiter else 0]
+    return (start, end) if instance > 0 else (len(text) - end, len(text) - start)
+
+
+def _define_cut(name: str, cut: Callable[[str, int, int], str]) -> None:
+    @on_tensors
+    def part(
+        text: str, delimiter: str, instance: float | None, ignore_case: int | None, to_end: int | None
+    ) -> Value:
+        insist({ignore_case, to_end} <= {None, 0, 1} and len(delimiter) <= (len(text) or len(delimiter)))
+        instance = 1 if instance is None else math.floor(instance)
+        span = _delimiter_span(text, delimiter, instance, bool(ignore_case), bool(to_end))
+        return CellError.NA if span is None else cut(text, *span)
+
+    @function(name)
+    def apply(
+        text: Scalar,
+        delimiter: Array,
+        instance: Scalar | None = None,
+        ignore_case: Scalar | None = None,
+        to_end: Scalar | None = None,
+        if_missing: Scalar | None = None,
+    ) -> Tensor:
+        if delimiter.shape != (1, 1):
+            raise Unsupported(f"gives {name} several delimiters, which excelml cannot compute")
+        result = part(text, delimiter, instance, ignore_case, to_end)
+        if if_missing is None:
+            return result
+        fallback = where(is_blank(if_missing), v.box_text(""), if_missing)
+        return unless_error_in(text, where(is_na(result), fallback, result))
+
+
+_define_cut("TEXTBEFORE", lambda text, start, end: text[:start])
+_define_cut("TEXTAFTER", lambda text, start, end: text[end:])
 
 
 @plain("NUMBERVALUE")
