@@ -14,9 +14,9 @@ from excelml.engine.engine import Engine
 from excelml.errors import InputError
 from excelml.formula.address import Area
 from excelml.jobs.cell_text import Typed
+from excelml.xlsx.read import DAYS_BEFORE_1904
 
 MAX_CELLS = 20_000_000
-_DAYS_BEFORE_1904 = 1462
 _LONGEST_TEXT = 32_767
 
 
@@ -60,7 +60,7 @@ def _boxed(engine: Engine, area: Area, value: Any) -> float:
 
 
 def in_calendar(engine: Engine, serial: float) -> float:
-    return serial - _DAYS_BEFORE_1904 if engine.book.date1904 and serial >= 1 else serial
+    return serial - DAYS_BEFORE_1904 if engine.book.date1904 and serial >= 1 else serial
 
 
 def _from_file(engine: Engine, area: Area, path: Path) -> Floats:

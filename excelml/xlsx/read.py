@@ -27,7 +27,7 @@ from excelml.xlsx.strings import SharedStrings
 
 # Below this size the XML parser is as quick as the scan.
 _SCAN_FROM = 12_000
-_DAYS_BEFORE_1904 = 1462
+DAYS_BEFORE_1904 = 1462
 # What XlsxWriter and PhpSpreadsheet claim as the version of Excel that last calculated.
 _BORROWED_CALCULATION_IDS = ("124519", "999999")
 
@@ -184,7 +184,7 @@ class WorkbookFile:
             if (shared := np.flatnonzero((cells.kinds == Kind.s) & ~is_blank(values))).size:
                 values[shared] = self._strings.boxed(values[shared])
             if self.book.date1904:
-                values[(cells.kinds == Kind.d) & is_number(values) & (values >= 1)] -= _DAYS_BEFORE_1904
+                values[(cells.kinds == Kind.d) & is_number(values) & (values >= 1)] -= DAYS_BEFORE_1904
             formulas = find_formulas(xml, listing, sheet, self._trees)
             return find_blocks(sheet, cells.rows, cells.columns, values, formulas)
 

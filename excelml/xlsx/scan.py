@@ -27,8 +27,7 @@ from excelml.xlsx.listing import (
     cell_value,
     parse_listing,
 )
-
-Words = NDArray[np.uint64]
+from excelml.xlsx.spelling import FIRST_BYTES, Words, find_byte, read_digits, read_short_numbers
 
 # Small enough to stay in the processor's cache.
 _CHUNK = 1 << 20
@@ -66,9 +65,6 @@ _GRAMMAR = (
     ((_T,), (_T_END,)),
     ((_T_END,), (_IS_END,)),
 )
-_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
-_ONES = 0x0101010101010101
-_TENS = 10.0 ** np.arange(9)
 
 
 class _Unexpected(Exception):
@@ -99,7 +95,7 @@ def _tables() -> tuple[NDArray[np.uint8], NDArray[np.uint8], Words, Words, NDArr
     for before, after in _GRAMMAR:
         follows[np.ix_(before, after)] = True
     words = np.array([int.from_bytes(spelling, "little") for spelling in spellings], np.uint64)
-    masks = _FIRST_BYTES[[len(spelling) for spelling in spellings]]
+    masks = FIRST_BYTES[[len(spelling) for spelling in spellings]]
     return by_letters, np.array(list(spellings.values()), np.uint8), words, masks, follows.ravel()
 
 
@@ -160,6 +156,9 @@ class _Scan:
         inline, plain, empty_value = stored == _IS, stored == _V, stored == _EMPTY_V
         _expect(kinds[inline] == Kind.inlineStr)
         starts, closes = at[value_tags], at[value_tags + 1]
+        _expect(
+            (closes - starts)[empty_value] == len(b"<v/>") + (self.bytes[starts[empty_value] + 2] == ord(" "))
+        )
         values = np.full(len(cell_tags), BLANK)
         self.fill(values, kinds, np.flatnonzero(plain), starts + len(b"<v>"), closes)
         values[empty_value & ((kinds == Kind.str) | (kinds == Kind.inlineStr))] = cell_value(Kind.str, "")
@@ -194,9 +193,9 @@ class _Scan:
     def addresses(self, rows_at: Indices, cells_at: Indices, row_of_cell: Indices) -> tuple[Indices, ...]:
         """Each row's number, each cell's column, and where each cell's other attributes start."""
         spelt = self.words[rows_at + len(b'<row r="')]
-        digits = _first(spelt, b'"')
+        digits = find_byte(spelt, b'"')
         _expect((digits > 0) & (digits < 8))
-        numbers, plain = _digits(spelt & _FIRST_BYTES[digits], digits)
+        numbers, plain = read_digits(spelt & FIRST_BYTES[digits], digits)
         _expect(plain & (numbers >= 1) & (numbers <= MAX_ROWS))
 
         after = cells_at + len(b'<c r="')
@@ -209,7 +208,7 @@ class _Scan:
             columns = np.where(more, columns * 26 + letters + 1, columns)
             after += more
         _expect((columns > 0) & (columns <= MAX_COLUMNS))
-        masks = _FIRST_BYTES[digits + 1]
+        masks = FIRST_BYTES[digits + 1]
         _expect(self.words[after] & masks[row_of_cell] == (spelt & masks)[row_of_cell])
         return numbers.astype(np.intp) - 1, columns - 1, after + digits[row_of_cell] + 1
 
@@ -224,7 +223,7 @@ class _Scan:
         """Each formula's tag, and the span of its text."""
         opened, waiting = starts.copy(), np.arange(len(starts))
         for _ in range(_LONGEST_TAG // 8):
-            step = _first(self.words[opened[waiting]], b">")
+            step = find_byte(self.words[opened[waiting]], b">")
             opened[waiting] += step
             waiting = waiting[step == 8]
             if not len(waiting):
@@ -248,7 +247,7 @@ class _Scan:
         """Stretches of bytes as columns of words, with zeros after their ends."""
         last = len(self.words) - 1
         return [
-            self.words[np.minimum(starts + offset, last)] & _FIRST_BYTES.take(lengths - offset, mode="clip")
+            self.words[np.minimum(starts + offset, last)] & FIRST_BYTES.take(lengths - offset, mode="clip")
             for offset in range(0, int(lengths.max(initial=1)), 8)
         ]
 
@@ -293,7 +292,7 @@ class _Scan:
         return _texts(Kind.inlineStr, self.slices(starts, closes + len(b"</t>")))
 
     def numbers(self, starts: Indices, lengths: Indices) -> Floats:
-        numbers, exact = _short_numbers(self.words[starts], lengths)
+        numbers, exact = read_short_numbers(self.words[starts], lengths)
         rest = np.flatnonzero(~exact)
         _expect(lengths[rest] <= _LONGEST_NUMBER)
         columns = self.padded(starts[rest], lengths[rest])
@@ -327,32 +326,3 @@ def _elements(xml: bytes, count: int) -> list[markup.Element]:
     elements = markup.parse(b"<all>%b</all>" % xml).children if count else []
     _expect(len(elements) == count)
     return elements
-
-
-def _first(words: Words, byte: bytes) -> Indices:
-    """Where the byte first stands in each word, or 8."""
-    differences = words ^ np.uint64(byte[0] * _ONES)
-    zeros = (differences - np.uint64(_ONES)) & ~differences & np.uint64(0x80 * _ONES)
-    return np.asarray(np.bitwise_count((zeros - np.uint64(1)) & ~zeros) >> 3, np.intp)
-
-
-def _digits(words: Words, counts: Indices) -> tuple[Words, NDArray[np.bool_]]:
-    """The number that the first one to eight bytes of each word spell, and whether all are digits."""
-    values = (words ^ np.uint64(ord("0") * _ONES)) << (64 - 8 * counts).astype(np.uint64)
-    plain = ((values + np.uint64(0x76 * _ONES)) | values) & np.uint64(0x80 * _ONES) == 0
-    values = (values * np.uint64(10) + (values >> 8)) & np.uint64(0x00FF00FF00FF00FF)
-    values = (values * np.uint64(100) + (values >> 16)) & np.uint64(0x0000FFFF0000FFFF)
-    return (values * np.uint64(10_000) + (values >> 32)) & np.uint64(0xFFFFFFFF), plain
-
-
-def _short_numbers(words: Words, lengths: Indices) -> tuple[Floats, NDArray[np.bool_]]:
-    """Decimals of at most eight characters. An integer divided by a power of ten is rounded exactly."""
-    negative = words & 0xFF == ord("-")
-    counts = np.minimum(lengths, 8) - negative
-    words = (words >> (negative * np.uint64(8))) & _FIRST_BYTES.take(counts)
-    point = _first(words, b".")
-    before = _FIRST_BYTES.take(point)
-    counts -= point < 8
-    whole, plain = _digits(words & before | (words >> 8) & ~before, counts)
-    numbers = whole.astype(np.int64) / _TENS.take(counts - point, mode="clip")
-    return np.where(negative, -numbers, numbers), plain & (lengths <= 8) & (counts > 0)

@@ -17,7 +17,7 @@ from tests.support.handmade import (
     unzipped,
 )
 from tests.support.office import validator_findings
-from tests.support.outside import shared
+from tests.support.outside import PROJECT, shared
 
 SOLVED = Path("mix.solved.xlsx")
 
@@ -303,3 +303,23 @@ def test_a_report_in_a_workbook_that_excel_saved():
     path = shared("corpus/w007.xlsx")
     run("--report", "-o", str(SOLVED), book=path)
     assert len(validator_findings(SOLVED)) == len(validator_findings(path))
+
+
+def test_an_unsolved_workbook_of_ours_gets_the_articles_figures_and_a_fresh_chart():
+    built = CliRunner().invoke(
+        cli, ["build", str(PROJECT / "workbooks/spa.csv"), "--no-solve", "-o", "spa.xlsx"]
+    )
+    assert built.exit_code == 0
+    model = solve(book="spa.xlsx")["models"]["logistic"]
+    assert [model["objective"], *model["variables"].values()] == pytest.approx(
+        [-7.453, -13.656, 0.2346], abs=5e-4
+    )
+    solved, points = openpyxl.load_workbook("spa.solved.xlsx", data_only=True), 0
+    for series in solved["logistic"]._charts[0].series:
+        sheet, _, cells = series.yVal.numRef.f.rpartition("!")
+        column = [cell.value for row in solved[sheet.strip("'")][cells] for cell in row]
+        cached = series.yVal.numRef.numCache.pt
+        assert [float(point.v) for point in cached] == pytest.approx([column[point.idx] for point in cached])
+        points += len(cached)
+    assert points
+    assert unzipped("spa.solved.xlsx")["xl/charts/chart1.xml"] != unzipped("spa.xlsx")["xl/charts/chart1.xml"]

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import excelml
+import excelml.solver.solve
 from excelml.errors import InputError
-from tests.support.handmade import mix_book, stored, typed_book
+from tests.support.handmade import MIX, MIX_MODEL, mix_book, solver_names, stored, typed_book
 
 
 @pytest.fixture
@@ -72,3 +73,18 @@ def test_saving_in_place_twice_but_not_over_someone_elses_save(book):
     mix_book(book.path, cells={"A9": "their edit"})
     with pytest.raises(InputError, match="meanwhile"):
         book.save(in_place=True)
+
+
+def test_progress_names_the_sheet_and_ctrl_c_skips_the_later_models(tmp_path, monkeypatch):
+    real, seen = excelml.solver.solve.solve, []
+
+    def interrupted(engine, problem, options):
+        options.progress("halfway")
+        return real(engine, problem, options)._replace(stopped_by="interrupt")
+
+    monkeypatch.setattr(excelml.solver.solve, "solve", interrupted)
+    path = mix_book(tmp_path / "two.xlsx", names=solver_names("Later", **MIX_MODEL), others={"Later": MIX})
+    result = excelml.solve(path, progress=lambda *shown: seen.append(shown))
+    assert seen == [("Mix", "halfway")]
+    assert (stored(result.workbook, "E3"), result.models["Later"].solved) == (36, False)
+    assert result.errors[0].code == "interrupted"

@@ -43,6 +43,7 @@ def test_numbers_are_exact(texts):
         '<c r="A1"><f x=">">1</f></c>',
         '<c r="A1"><v>1.2.3</v></c>',
         '<c r="A1"><v>-</v></c>',
+        '<c r="A1"><v />1</c>',
     ],
 )
 def test_it_gives_way_on_anything_else(cell):
@@ -67,5 +68,6 @@ def test_mutated_formulas():
 
 def test_formulas_that_fuzzing_found():
     assert render(parse("first: Dec!A1")) == "first:(Dec!A1)"
+    assert render(parse("SUM(B:B #REF!)")) == "SUM(B:B #REF!)"
     with pytest.raises(InputError, match="is not a sheet"):
         parse("':Dec'!A1")
