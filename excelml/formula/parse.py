@@ -62,7 +62,7 @@ _CORNER = re.compile(r"(?:(\$?)([A-Za-z]+))?(?:(\$?)([0-9]+))?")
 _RELATIVE_SIDE = re.compile(r"(?<![$A-Za-z])(?P<column>[A-Za-z]+)|(?<![$0-9])(?P<row>[0-9]+)")
 _TABLE_PART = re.compile(rf"\[({_INSIDE}*)\]")
 _PREFIX = re.compile(r"(?:_xl(?:fn|ws|udf|l)\.)*", re.IGNORECASE)
-_STARTS_REFERENCE = frozenset(("ref", "name", "function", "table", "("))
+_STARTS_REFERENCE = frozenset(("ref", "name", "function", "table", "error", "("))
 
 
 def parse(text: str, row: int = 0, column: int = 0) -> Node:
