@@ -28,12 +28,14 @@ from excelml.layout.ranges import Patch, Range
 from excelml.layout.text import pixels, words, wrapped
 
 _PADDING = 12
-_NARROWEST, _NARROWEST_FIRST, _WIDEST, _WIDEST_FIRST, _WIDEST_HEADER = 76, 130, 240, 300, 150
-_HEADER_LINES = 3
+_NARROWEST, _NARROWEST_FIRST, _WIDEST, _WIDEST_FIRST, _WIDEST_HEADER = 76, 130, 240, 270, 140
+_HEADER_LINES = 4
 _CHART_WIDTH, _GALLERY_WIDTH, _GAP = 560, 380, 16
 _TITLE_HEIGHT, _HEADING_HEIGHT, _TALLEST = 36, 24, 540
 _TEXT_SCALE = {Role.TITLE: 1.6, Role.HEADING: 1.15, Role.NOTE: 0.86, Role.HEADER: 1.06}
 _TEXTS_MEASURED = 2000
+# Long names push the charts to the right, so the sheet opens zoomed out until they fit a laptop's screen.
+_SCREEN, _LEAST_ZOOM = 1450, 80
 _COMPUTED = (Role.FORMULA, Role.SOLVED, Role.RECORDED)
 
 
@@ -83,6 +85,7 @@ def dress(page: Page, placement: Placement, blocks: Mapping[Patch, list[Block]])
         tuple(map(_validation, page.rules)),
         tuple(Highlight(cells.area, good) for cells, good in page.highlights),
         page.frozen.patches[0][1].corner[0] + 1 if page.frozen else 0,
+        max(min(100 * _SCREEN // (edge + _GAP + _CHART_WIDTH), 100), _LEAST_ZOOM) if page.charts else 100,
     )
 
 
@@ -100,7 +103,8 @@ def _strips(patch: Patch, blocks: list[Block], panel: Panel | None) -> Iterator[
     for offset, column in enumerate(values.T):
         number_format = formats if formats is None or isinstance(formats, str) else formats[offset]
         place = area._replace(left=area.left + offset, right=area.left + offset)
-        yield _strip(place, column, patch.role, number_format, panel)
+        strip = _strip(place, column, patch.role, number_format, panel)
+        yield strip._replace(needed=max(strip.needed, min(pixels(patch.room_for) + _PADDING, _WIDEST)))
 
 
 def _strip(area: Area, values: Floats, role: Role, number_format: str | None, panel: Panel | None) -> Strip:
@@ -145,7 +149,7 @@ def _strip(area: Area, values: Floats, role: Role, number_format: str | None, pa
 
 def _align_headers(table: Table, strips: dict[Patch, list[Strip]]) -> None:
     """A table's patches are each header followed by its body."""
-    patches = [patch for _, patch in table.patches]
+    patches = [patch for (row, _), patch in table.patches if row < 2]
     for header, body in zip(patches[::2], patches[1::2], strict=True):
         strips[header] = [
             above._replace(style=above.style._replace(align=below.style.align, indent=below.style.indent))

@@ -80,10 +80,8 @@ class Lasso(Line):
     def _duality_gap(self) -> Range:
         """How far the objective can still fall, at most, as a share of itself. It is read from the rows."""
         task, alpha, size = self.task, self.alpha, self.task.train.size
-        self.table.note = wrapped(
-            "At the optimum, the pull of the residuals is ±α on each feature that is kept, and less on the rest.",
-            PARAGRAPH_PIXELS,
-        )
+        note = "Pull is the mean of feature × residual. At the optimum it is ±α, or less where coef is 0."
+        self.table.note = wrapped(note, PARAGRAPH_PIXELS)
         pull = self.table.column("pull")[-task.x.width :, :]
         pull.fill(Array(self.imbalance(self.coef) / size))
         rounding = self.features.column(

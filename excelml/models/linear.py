@@ -41,7 +41,7 @@ class Linear(Line):
         is_exact = computed <= _EXACT**2 * train.sum(task.y**2)
 
         note = "" if has_intercept else "With no intercept, squares are measured from 0, not from the mean."
-        table = self.matrices.table("Analysis of variance", ["explained", "residual", "total"], note=note)
+        table = task.page.table("Analysis of variance", ["explained", "residual", "total"], note=note)
         freedom, squares = table.column("degrees of freedom", format=COUNT), table.column("sum of squares")
         freedom.fill(
             [SUMPRODUCT(flag(self.equations.unit > 0)), freedom[2] - freedom[0], train.size - has_intercept]

@@ -8,7 +8,7 @@ import numpy as np
 
 from excelml.book.chart import Mark, Series
 from excelml.layout.expression import Expr
-from excelml.layout.functions import IF, IFERROR, INDEX, MATCH, MAX, MIN
+from excelml.layout.functions import IF, IFERROR, INDEX, MATCH, MAX, MEDIAN_OF, MIN
 from excelml.layout.panels import Label, Table, Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.task import Task
@@ -74,3 +74,12 @@ def curve(task: Task, points: int = 101) -> tuple[Table, Range, Range]:
         name, between(ends, table.column("share of the way", np.linspace(0, 1, points), format="0.000"))
     )
     return table, raw, task.features.of(table, raw)
+
+
+def boundary_mark(task: Task, boundary: Range, along: Range) -> Series[Range]:
+    """A dashed upright from 0 to 1 on a curve's chart. `boundary` may read "none"."""
+    note = "It has no height when it is off the chart."
+    ends = task.page.workings.table("Boundary", ["foot", "top"], note=note)
+    within = IF(boundary == "none", along[0], MEDIAN_OF(along[0], boundary, along[-1]))
+    at = ends.column(task.dataset.features[0].name, within)
+    return Series("boundary", at, ends.column("height", [0, IF(at[0] == boundary, 1, 0)]), Mark.DASHED, 2)

@@ -40,20 +40,16 @@ def _parts(task: Task) -> list[tuple[str, str, Weighted]]:
 
 def _assess_quantity(task: Task, prediction: Prediction) -> None:
     y, predicted = task.y, prediction.value
-    errors = task.page.table("Errors", ["rows", "mean squared", "root mean squared", "mean absolute"])
-    for key, word, rows in _parts(task):
+    parts = _parts(task)
+    errors = task.page.table("Errors", [word for _, word, _ in parts])
+    errors.column("rows", [rows.size for *_, rows in parts], format=COUNT)
+    squared = errors.column("MSE", [mean_squared_error(rows, y, predicted) for *_, rows in parts])
+    errors.column("root MSE", SQRT(squared))
+    errors.column("mean absolute", [rows.mean(ABS(y - predicted)) for *_, rows in parts])
+    for position, (key, word, rows) in enumerate(parts):
         share = "share of the variance that is explained"
         task.fit.add(f"R², {word} rows", r_squared(rows, y, predicted), note=share, name=f"{key}_score")
-        cells = errors.column(word, format="General")
-        cells.fill(
-            [
-                rows.size,
-                mean_squared_error(rows, y, predicted),
-                SQRT(cells[1]),
-                rows.mean(ABS(y - predicted)),
-            ]
-        )
-        task.page.publish(f"{key}_mse", cells[1])
+        task.page.publish(f"{key}_mse", squared[position, :])
 
 
 def _assess_classes(task: Task, prediction: Prediction) -> None:

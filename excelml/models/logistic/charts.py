@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from excelml.book.chart import GREY, Axis, Mark, Series
 from excelml.layout.expression import Term
-from excelml.layout.functions import IF, IFERROR, MEDIAN_OF
+from excelml.layout.functions import IFERROR, MEDIAN_OF
 from excelml.layout.panels import Table
 from excelml.layout.ranges import Range
-from excelml.models.plots import curve, drawn, extent, plain_inputs, points_by_class
+from excelml.models.plots import boundary_mark, curve, drawn, extent, plain_inputs, points_by_class
 from excelml.models.task import Prediction, Task
 
 
@@ -17,7 +17,7 @@ def boundary_charts(
     task: Task, predict: Callable[[Table, Range], Prediction], intercept: Term, coef: Range
 ) -> None:
     boundary = None
-    if task.x.width == 1:
+    if task.x.width == 1 and not task.dataset.features[0].is_category:
         halfway = task.features.unscaled(-(intercept / coef), 0)
         note = f"the {task.features.names[0]} at which the probability is 0.5"
         boundary = task.fit.add("boundary", IFERROR(halfway, "none"), note=note, name="boundary")
@@ -46,13 +46,7 @@ def _curve_chart(task: Task, predict: Callable[[Table, Range], Prediction], boun
         Series("straight line", along, straight, Mark.THIN, GREY),
     ]
     if boundary is not None:
-        ends = task.page.workings.table(
-            "Boundary", ["foot", "top"], note="It has no height when it is off the chart."
-        )
-        at = ends.column(name, IF(boundary == "none", along[0], MEDIAN_OF(along[0], boundary, along[-1])))
-        series.append(
-            Series("boundary", at, ends.column("height", [0, IF(at[0] == boundary, 1, 0)]), Mark.DASHED, 2)
-        )
+        series.append(boundary_mark(task, boundary, along))
     title = f"Probability of {task.outcome.event(1)}, by {name}"
     look = task.dataset.features[0].column.number_format or "General"
     task.page.chart(
@@ -71,7 +65,7 @@ def _line_chart(task: Task, intercept: Term, coef: Range) -> None:
     x = table.column(
         names[0], IFERROR(MEDIAN_OF(wide[0], -(intercept + coef[1] * y) / coef[0], wide[1]), wide)
     )
-    series = points_by_class(task, across, up, task.y, task.outcome.classes)
+    series = points_by_class(task, across, up, task.y, [task.outcome.event(0), task.outcome.event(1)])
     series.append(Series("probability 0.5", x, y, Mark.LINE, GREY))
     scaled = " (scaled)" if task.features.scaling else ""
     task.page.chart("The classes and the decision line", f"{names[0]}{scaled}", f"{names[1]}{scaled}", series)

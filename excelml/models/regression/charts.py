@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from excelml.book.chart import GREY, Axis, Mark, Series
+from excelml.book.chart import GREY, Axis, Chart, Mark, Series
 from excelml.book.values import Floats
 from excelml.layout.expression import Expr
-from excelml.layout.functions import IF, MAX, MEDIAN_OF, MIN
+from excelml.layout.functions import MAX, MIN
 from excelml.layout.ranges import Range
-from excelml.models.plots import curve, drawn, extent, plain_inputs, points_by_class
+from excelml.models.plots import boundary_mark, curve, drawn, extent, plain_inputs, points_by_class
 from excelml.models.task import Supervised, Task
 
-_FIT_COLOUR, _MARKER_COLOUR = 3, 2
 _BUMPS = 20
 _NAMED_PATHS, _PATHS = 8, 60
 
@@ -29,16 +28,16 @@ def fit_charts(task: Task, fitted: Supervised, residual: Range, boundary: Range 
         series = [*_points(task, predicted, task.y), Series("perfect fit", ends, ends, Mark.THIN, GREY)]
         task.page.chart(f"Actual and predicted {outcome.name}", "predicted", "actual", series)
     level = task.page.workings.table("Line of no residual", 2).column("residual", 0)
-    series = [*_points(task, predicted, residual), Series("", ends, level, Mark.THIN, GREY)]
+    series = [*_points(task, predicted, residual, ""), Series("", ends, level, Mark.THIN, GREY)]
     task.page.chart("Residuals", "predicted", "actual − predicted", series)
 
 
-def _points(task: Task, x: Range, y: Range) -> list[Series[Range]]:
+def _points(task: Task, x: Range, y: Range, name: str = "data") -> list[Series[Range]]:
     test = task.source.test
     if test and isinstance(test.weight, Range):
         return points_by_class(task, x, y, test.weight, ["training", "test"])
     across, up = drawn(task, ("x", x), ("y", y))
-    return [Series("data", across, up, Mark.POINTS, 0)]
+    return [Series(name, across, up, Mark.POINTS, 0)]
 
 
 def _curve_chart(task: Task, fitted: Supervised, target: str, boundary: Range | None) -> None:
@@ -50,18 +49,14 @@ def _curve_chart(task: Task, fitted: Supervised, target: str, boundary: Range | 
     if task.settings.basis == "gaussian":
         for count, bump in enumerate(x.columns[:: -(-x.width // _BUMPS)]):
             series.append(Series("" if count else "some of the Gaussians", along, bump, Mark.THIN, GREY))
-    series += [*_points(task, task.source.raw, task.y), Series("fit", along, line, Mark.LINE, _FIT_COLOUR)]
+    series += [
+        *_points(task, task.source.raw, task.y),
+        Series("fit", along, line, Mark.LINE, 3 if task.source.test else 1),
+    ]
     if boundary is not None and task.features is task.source.features:
-        ends = task.page.workings.table(
-            "Boundary", ["foot", "top"], note="It has no height when it is off the chart."
-        )
-        at = ends.column(
-            feature.name, IF(boundary == "none", along[0], MEDIAN_OF(along[0], boundary, along[-1]))
-        )
-        height = ends.column("height", [0, IF(at[0] == boundary, 1, 0)])
-        series.append(Series("boundary", at, height, Mark.DASHED, _MARKER_COLOUR))
+        series.append(boundary_mark(task, boundary, along))
     x_axis = Axis(feature.name, number_format=feature.column.number_format or "General")
-    task.page.chart(f"Fit of {target}, by {feature.name}", x_axis, target, series)
+    task.page.chart(f"{target}, by {feature.name}", x_axis, target, series)
 
 
 def path_chart(task: Task, alpha: Expr, alphas: Range, path: Range, names: Range, sizes: Floats) -> None:
@@ -77,4 +72,6 @@ def path_chart(task: Task, alpha: Expr, alphas: Range, path: Range, names: Range
     marker = task.page.workings.table("Where α is on the path", ["foot", "top"])
     at = marker.column("α", MAX(alpha, alphas[0]), format="General")
     series.append(Series("α now", at, marker.column("coef", [MIN(path), MAX(path)]), Mark.DASHED, GREY))
-    task.page.chart("Coefficients against α", Axis("α", log=True), "coefficient", series)
+    x_axis = Axis("α", log=True, number_format="[<0.001]0E+0;[>10000]0E+0;General")
+    # It says more than the residuals do, so it goes above them, on the first screen.
+    task.page.charts.insert(1, Chart("Coefficients against α", x_axis, Axis("coefficient"), series))

@@ -17,7 +17,7 @@ from excelml.models.task import Prediction, Task
 
 MOST_FEATURES = 500
 # Wider matrices go to the workings sheet.
-_SHOWN = 12
+_SHOWN = 40
 
 
 def alpha_of(task: Task) -> float:
