@@ -90,7 +90,7 @@ def target(value_of: str | None) -> tuple[str, float] | None:
     if value_of is None:
         return None
     cell, value = assignment(value_of, "--value-of")
-    return cell, click.FLOAT(value)
+    return cell, click.FLOAT(value[:-1] + "e-2" if value.endswith("%") else value)
 
 
 def _result_lines(result: SolveResult) -> Iterator[str]:

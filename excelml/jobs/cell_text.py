@@ -47,6 +47,8 @@ class CellText:
         self.home = home or (book.sheets[0].name if len(book.sheets) == 1 else None)
 
     def parse(self, text: str) -> Node:
+        if not text.strip():
+            raise _fault(text, "it is empty, where a cell, a range or a name belongs")
         # A shell takes the quotes off 'My sheet'!B2.
         for name in sorted((sheet.name for sheet in self.book.sheets), key=len, reverse=True):
             if f"{name.lower()}!" in text.lower():

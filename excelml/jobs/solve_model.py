@@ -11,11 +11,13 @@ from typing import Any, NamedTuple, TypedDict
 
 from excelml.book.problem import Constraint, Goal, Problem, Relation
 from excelml.book.workbook import Book
-from excelml.errors import InputError
+from excelml.errors import InputError, ModelError
 from excelml.formula.address import Area
 from excelml.formula.tree import BINDING, Chain, Name, Node, Ref, TableRef, walk
 from excelml.jobs.cell_text import CellText, sheet_list, sheet_named
 from excelml.xlsx.solver_names import StoredModel
+
+MAX_CONSTRAINED_CELLS = 5_000_000
 
 _KINDS = {
     **dict.fromkeys(("int", "integer"), Relation.INTEGER),
@@ -138,6 +140,10 @@ def make_problem(stored: StoredModel, options: ModelOptions) -> Problem:
         added[:0] = [
             stored.constraint(number) for number in numbers if number not in options.drop_constraints
         ]
+    for left, _, _ in added:
+        if left.size > MAX_CONSTRAINED_CELLS:
+            why = f"has {left.size:,} cells, and the limit is {MAX_CONSTRAINED_CELLS:,}"
+            raise ModelError("bad-constraint", f"the constraint on {left} {why}")
     for goal, objective in aims:
         problem = problem._replace(
             goal=goal, objective=objective, target=options.value_of[1] if options.value_of else 0.0

@@ -103,7 +103,7 @@ def test_a_new_model_is_stored_for_excel():
 
 def test_an_amended_model_keeps_its_other_settings():
     mix_book("mix.xlsx", eng=3, tol=0.05, opt="@#REF!")
-    assert objective("--value-of", "E3=20") == 20
+    assert objective("--value-of", "E3=2000%") == 20
     names = openpyxl.load_workbook(SOLVED)["Mix"].defined_names
     assert [names[f"solver_{key}"].attr_text for key in ("eng", "tol", "typ", "val")] == [
         "3",
@@ -136,6 +136,7 @@ def test_ways_to_write_a_constraint(rule, best):
         (["--max", "E3:E4"], "2 cells, and one is needed"),
         (["--max", "profit"], "no cell or name 'profit'"),
         (["--value-of", "E3=lots"], "'lots' is not a valid float"),
+        (["--max", ""], "it is empty"),
         (["--change", "B2"], "give --max"),
         (["--subject-to", "B2 < 3"], "must compare with <=, = or >="),
         (["--subject-to", "B2+C2 <= 3"], "must be a cell or a range"),
@@ -254,6 +255,11 @@ def test_a_stored_value_that_stands_in_is_told():
     printed = solve("--value-of", "C1=10", "--change", "A1")
     assert printed["models"]["Sheet1"]["variables"] == {"A1": 2}
     assert "Sheet1!B1 uses MACRO" in printed["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize("option", [["--subject-to", "A1:XFD1048576 int"], ["--change", "A1:XFD1048576"]])
+def test_a_model_of_the_whole_sheet_is_refused(option):
+    assert "5,000,000" in run(*option, "--max", "E3", exit_code=1).stderr
 
 
 def test_a_variable_that_holds_a_formula_is_refused():
