@@ -45,10 +45,13 @@ class Axis(NamedTuple):
 
 
 class Chart(NamedTuple, Generic[Cells]):
+    """With `live_titles`, three cells in a row give the titles of the chart, of `x` and of `y`."""
+
     title: str
     x: Axis
     y: Axis
     series: Sequence[Series[Cells]]
+    live_titles: Cells | None = None
 
 
 class PlacedChart(NamedTuple):

@@ -20,6 +20,7 @@ class Choices(NamedTuple):
 
     `supervised` is false when no model needs a target; `target` then only colours the charts.
     `keep_duplicates` is for models such as ridge, which are defined on copied columns and changed by them.
+    `keep_incomplete` is for describing a table: missing values stay as they are.
     `quantity` is for models such as linear, which fit a target's own numbers even if there are only two.
     """
 
@@ -36,6 +37,7 @@ class Choices(NamedTuple):
     stratify: bool = False
     supervised: bool = True
     keep_duplicates: bool = False
+    keep_incomplete: bool = False
     quantity: bool = False
 
 
@@ -52,7 +54,7 @@ class Fill(NamedTuple):
 
 
 class Feature(NamedTuple):
-    """An input, not yet encoded. Its column has missing values only if `fill` is set.
+    """An input, not yet encoded. Its column has missing values only with `fill` or `keep_incomplete`.
 
     A category's levels fall into four groups: the `baseline`; the `indicators`, with a 0/1 column each;
     the `pooled`, which share one 0/1 column; and the `unseen`, which count as the baseline because no

@@ -31,7 +31,8 @@ def prepare(table: Table, choices: Choices | None = None) -> Dataset:
     inputs = _distinct(inputs, slice(None), choices, warnings)
     whole_target = _target(table, outcome, choices.positive) if outcome and choices.supervised else None
 
-    needed = [*([] if choices.fill else inputs), *([whole_target.column] if whole_target else [])]
+    may_have_gaps = choices.fill or choices.keep_incomplete
+    needed = [*([] if may_have_gaps else inputs), *([whole_target.column] if whole_target else [])]
     kept = np.ones(len(table.lines), dtype=np.bool_)
     for column in needed:
         kept &= ~column.missing

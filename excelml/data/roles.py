@@ -89,7 +89,7 @@ def _unfit(column: Column, choices: Choices) -> str | None:
     missing, rows = np.count_nonzero(column.missing), len(column.values)
     if column.kind is Kind.CATEGORY and not choices.supervised:
         return "it does not hold numbers. Name it with -x or --categorical to use it"
-    if 2 * missing > rows and not choices.fill:
+    if 2 * missing > rows and not (choices.fill or choices.keep_incomplete):
         return f"{missing:,} of its {rows:,} values are missing. Give --fill, or name it with -x, to use it"
     if _level_count(column, choices.min_count) > screen.MAX_LEVELS:
         return f"it has more than {screen.MAX_LEVELS} levels. Pool the rare ones with --min-count to use it"

@@ -61,6 +61,7 @@ def dress(page: Page, placement: Placement, blocks: Mapping[Patch, list[Block]])
             _align_headers(placed.panel, strips)
     every = [strip for patch_strips in strips.values() for strip in patch_strips]
     widths = _widths(every, any(isinstance(panel, Table) for panel in page.panels))
+    own_formats = _own_formats(page, widths)
     heights = {0: _TITLE_HEIGHT}
     styles = {}
     for patch, patch_strips in strips.items():
@@ -80,13 +81,25 @@ def dress(page: Page, placement: Placement, blocks: Mapping[Patch, list[Block]])
             (row, strip.area.left): strip.style._replace(number_format=SCIENTIFIC)
             for strip in every
             for row in strip.scientific_rows
-        },
+        }
+        | own_formats,
         tuple(_charts(page, placement, edge + _GAP)),
         tuple(map(_validation, page.rules)),
         tuple(Highlight(cells.area, good) for cells, good in page.highlights),
         page.frozen.patches[0][1].corner[0] + 1 if page.frozen else 0,
         max(min(100 * _SCREEN // (edge + _GAP + _CHART_WIDTH), 100), _LEAST_ZOOM) if page.charts else 100,
     )
+
+
+def _own_formats(page: Page, widths: dict[int, int]) -> dict[tuple[int, int], Style]:
+    styles = {}
+    for cells, number_format in page.formats:
+        _, top, left, bottom, right = cells.area
+        for column in range(left, right + 1):
+            widths[column] = max(widths[column], number_pixels(np.zeros(1), number_format) + _PADDING)
+            for row in range(top, bottom + 1):
+                styles[row, column] = Style(cells.patch.role, number_format, "right")
+    return styles
 
 
 def _validation(rule: Rule) -> Validation:
@@ -213,4 +226,5 @@ def _located(chart: Chart[Range]) -> Chart[Area]:
         Series(name if isinstance(name, str) else name.area, x.area, y.area, mark, colour)
         for name, x, y, mark, colour in chart.series
     ]
-    return Chart(chart.title, chart.x, chart.y, series)
+    live_titles = None if chart.live_titles is None else chart.live_titles.area
+    return Chart(chart.title, chart.x, chart.y, series, live_titles)

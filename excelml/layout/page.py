@@ -65,6 +65,7 @@ class Page:
         self.published: dict[str, Published] = {}
         self.rules: list[Rule] = []
         self.highlights: list[tuple[Range, str | None]] = []
+        self.formats: list[tuple[Range, str]] = []
         self.aim: Aim | None = None
         self.frozen: Table | None = None
 
@@ -142,6 +143,10 @@ class Page:
     def heat_map(self, cells: Range) -> Range:
         self.highlights.append((cells, None))
         return cells
+
+    def show_as(self, cells: Range, number_format: str) -> None:
+        """Give a few cells another number format than their column's."""
+        self.formats.append((cells, number_format))
 
     def freeze(self, table: Table) -> None:
         """Keep this table's header, and all that is above it, in view."""

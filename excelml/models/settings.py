@@ -53,7 +53,10 @@ class Options(TypedDict, total=False):
 
 
 class Settings(NamedTuple):
-    """One value for each parameter. Where it is None, the model picks its own default."""
+    """One value for each parameter. Where it is None, the model picks its own default.
+
+    `live` is no option of `build`. It asks for the form of a model that refits by formulas alone.
+    """
 
     solve: bool = True
     standardize: bool = False
@@ -72,6 +75,7 @@ class Settings(NamedTuple):
     intercept: bool = True
     method: Method = "solver"
     init_rows: Sequence[int] = ()
+    live: bool = False
 
 
 # The parameters that may have several values, and whether a larger value makes a simpler model.
@@ -143,7 +147,7 @@ def _checked(option: str, value: Any) -> Any:
 
 def options_used(model: str, options: Mapping[str, Any]) -> set[str]:
     entry = MODELS[model]
-    used = {"seed", *entry.options}
+    used = {"seed", "live", *entry.options}
     if entry.predicts:
         used |= {"cv", "shuffle"}
     if options.get("kernel") == "linear":
@@ -200,6 +204,7 @@ def choices_for(options: Mapping[str, Any]) -> Choices:
         supervised=not entries or any(entry.predicts for entry in entries),
         quantity={entry.predicts for entry in entries} - {None} == {"quantity"},
         keep_duplicates=bool(entries) and all(entry.takes_copies for entry in entries),
+        keep_incomplete=entries == [MODELS["overview"]],
     )
 
 

@@ -55,6 +55,7 @@ class Source:
         split = self._split_column() if len(dataset.split.test) else None
         target = dataset.target or (Target(dataset.colour) if dataset.colour else None)
         shown = _data_columns(table, [target.column]) if target else None
+        self.raw_outcome = shown
         self.raw = _data_columns(table, [feature.column for feature in dataset.features])
         given = Range(table.patches[0][1], (0, 0), (dataset.size + 1, table.width))
         page.define("data", given)

@@ -39,7 +39,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def add_chart(workbook: Any, worksheet: Any, book: Book, placed: PlacedChart) -> None:
-    title, x, y, all_series = placed.chart
+    title, x, y, all_series, live_titles = placed.chart
     all_series = _above_shading(all_series)[:_MAX_SERIES]
     has_bars = any(series.mark is Mark.BARS for series in all_series)
     chart = workbook.add_chart(
@@ -58,9 +58,11 @@ def add_chart(workbook: Any, worksheet: Any, book: Book, placed: PlacedChart) ->
         chart.set_legend({"position": "bottom", "delete_series": unnamed, "font": {"size": 9, "color": INK}})
     else:
         chart.set_legend({"none": True})
-    chart.set_title({"name": _plain(title), "name_font": {"size": 12, "bold": True, "color": NAVY}})
-    chart.set_x_axis(_axis(x, has_gridlines=not has_bars))
-    chart.set_y_axis(_axis(y, has_gridlines=True))
+    links = [_link(book, live_titles.nth(n)) if live_titles else {} for n in range(3)]
+    look = {"size": 12, "bold": True, "color": NAVY}
+    chart.set_title({"name": _plain(title), "name_font": look} | links[0])
+    chart.set_x_axis(_axis(x, has_gridlines=not has_bars) | links[1])
+    chart.set_y_axis(_axis(y, has_gridlines=True) | links[2])
     chart.set_chartarea({"border": {"color": RULE}})
     chart.set_size({"width": placed.width, "height": placed.height})
     options = {"x_offset": placed.left, "object_position": 2, "description": _plain(title)}
@@ -82,6 +84,17 @@ def _above_shading(all_series: Sequence[Series[Area]]) -> Sequence[Series[Area]]
 def _plain(text: str) -> str:
     """XlsxWriter takes a text such as `a!B1` for a reference, unless something invisible breaks it."""
     return _CONTROL.sub(" ", text).replace("!", "!\N{WORD JOINER}")
+
+
+def _link(book: Book, cell: Area) -> dict[str, Any]:
+    return {"name": [cell.sheet, cell.top, cell.left], "data": _stored(book, cell)}
+
+
+def _stored(book: Book, area: Area) -> list[Any]:
+    sheet = book.sheet(area.sheet)
+    assert sheet is not None
+    stored = unbox_all(sheet.cells.stored(area).ravel())
+    return [_CONTROL.sub(" ", item) if isinstance(item, str) else item for item in stored]
 
 
 def _axis(axis: Axis, has_gridlines: bool) -> dict[str, Any]:
@@ -107,13 +120,8 @@ def _series(book: Book, series: Series[Area], position: int) -> dict[str, Any]:
         if isinstance(area, str):
             options[key] = _plain(area) or None
             continue
-        sheet = book.sheet(area.sheet)
-        assert sheet is not None
         options[key] = list(area)
-        stored = unbox_all(sheet.cells.stored(area).ravel())
-        options[f"{key}_data"] = [
-            _CONTROL.sub(" ", item) if isinstance(item, str) else item for item in stored
-        ]
+        options[f"{key}_data"] = _stored(book, area)
 
     number = position if series.colour is None else series.colour
     strong, pale = _NEUTRALS.get(number) or _PALETTE[number % len(_PALETTE)]
