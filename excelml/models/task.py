@@ -23,6 +23,7 @@ from excelml.models.source import Outcome, Source
 from excelml.models.sums import Weighted
 
 SOLVED, NOT_SOLVED = "solved", "not at the optimum: solve again"
+REFIT = "not at the optimum: run excelml refit"
 # Loose enough for Excel's own Solver.
 TOLERANCE = 1e-4
 EXCEL_SOLVER_CELLS = 200

@@ -1,0 +1,185 @@
+"""k-means: centres that make the sum of squared distances from each row to its nearest one least."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.appearance import Role
+from excelml.book.values import Floats
+from excelml.errors import InputError
+from excelml.layout.draft import Draft
+from excelml.layout.expression import Term
+from excelml.layout.functions import AND, IF, SQRT, SUM, SUMPRODUCT, SUMSQ, SUMXMY2
+from excelml.layout.numbers import COUNT, PERCENT, WHOLE
+from excelml.layout.panels import Zone
+from excelml.layout.ranges import Range
+from excelml.models.kmeans.charts import cluster_charts, elbow
+from excelml.models.kmeans.formulas import Clusters, distances, nearest_or_none
+from excelml.models.kmeans.search import Search, lloyd
+from excelml.models.kmeans.steps import STEPS, take_steps
+from excelml.models.scatter import where_used
+from excelml.models.task import REFIT, Task
+
+DEFAULT_K, MOST_CLUSTERS = 3, 100
+_ELBOW = 8
+# A centre is its cluster's mean if it is this close, beside the clusters' spread or its own size.
+_OF_SPREAD, _OF_SIZE = 1e-9, 1e-12
+
+
+class KMeans:
+    def __init__(self, task: Task) -> None:
+        self.task, settings = task, task.settings
+        self.status = task.status()
+        starts = _starting_rows(task)
+        self.k = k = settings.k or len(starts) or DEFAULT_K
+        every = task.calculate().values(task.x)
+        self.x = x = every[task.training]
+        self.distinct = _count_distinct(x, k + _ELBOW)
+        _check_k(task, k, len(starts), self.distinct)
+        self.search = Search(x, settings.seed, min(max(k, _ELBOW), self.distinct))
+
+        self.labels = [f"cluster {n + 1}" for n in range(k)]
+        self.table = task.page.table("Clusters", k, zone=Zone.ANSWER)
+        title = "Centres" + ", in standardised units" * settings.standardize
+        table = task.page.table(title, self.labels, corner="cluster")
+        self.steps = None
+        if settings.live:
+            seeds = starts or np.flatnonzero(task.training)[self.search.seeds(k)].tolist()
+            self.steps = take_steps(task, k, seeds)
+            self.centres = table.column(task.features.names, self.steps.centres)
+            return
+        if starts:
+            centres, self.moves = lloyd(x, every[starts])
+        else:
+            found = self.search.centres(k, thorough=True)
+            centres, _ = lloyd(x, found[np.lexsort(found.T[::-1])])
+        self.centres = table.column(task.features.names, centres, Role.SOLVED)
+
+    def report(self) -> None:
+        task, page, steps, centres = self.task, self.task.page, self.steps, self.centres
+        page.title += "" if steps else f": k = {self.k}"
+        task.objective = self._objective()
+        found = distances(task.rows, task.x, centres, steps and steps.is_used)
+        nearest = where_used(task, nearest_or_none(found), "") if steps else found.nearest
+        cluster = page.define("cluster", task.rows.column("cluster", nearest, format=WHOLE))
+        own = task.rows.column("distance² to its centre", where_used(task, found.least, 0))
+        inertia = task.fit.add(
+            "inertia",
+            task.train.sum(own),
+            note="the sum of each row's distance² to its centre",
+            name="inertia",
+        )
+
+        clusters = Clusters(task.train, cluster, self.table.column("cluster", np.arange(1, self.k + 1)))
+        size = self.table.column("rows", clusters.size, format=COUNT)
+        self.table.column("share", size / task.train.size, format=PERCENT)
+        within = self.table.column("inertia", clusters.sum(own))
+        self.table.column("typical distance", IF(size > 0, SQRT(within / size), 0))
+        page.publish("sizes", size, dimensions=1)
+        page.publish("centroids", centres, dimensions=2)
+        self._check(clusters, size, inertia)
+        if scaling := task.features.scaling:
+            table = page.table("Centres, in the data's units", self.labels, corner="cluster")
+            plain = table.column(task.features.names, scaling.mean + scaling.deviation * centres)
+            page.define("unscaled_centroids", plain)
+
+        cluster_charts(task, clusters, self.labels, size, centres)
+        if steps:
+            steps.chart(task)
+            return
+        if task.settings.init_rows:
+            note = "from the starting rows"
+            task.fit.add(
+                "centre updates", self.moves, Role.RECORDED, format=WHOLE, note=note, name="centre_updates"
+            )
+        elbow(task, self._inertias(), self.k)
+
+    def _objective(self) -> str:
+        task, settings = self.task, self.task.settings
+        if settings.live:
+            how = f"{STEPS} of Lloyd's steps are taken from the starting rows."
+        elif settings.init_rows:
+            how = "Lloyd's steps are taken from the given rows until no row changes cluster."
+        else:
+            how = f"The answer is the best of many k-means++ starts, with seed {settings.seed}."
+        return (
+            f"The centres minimise the sum of squared distances from each row to its nearest centre. {how} "
+            f"In scikit-learn: KMeans({self.k})"
+            + ", after StandardScaler()" * task.settings.standardize
+            + "."
+        )
+
+    def _check(self, clusters: Clusters, size: Range, inertia: Range) -> None:
+        task, centres = self.task, self.centres
+        table = task.page.workings.table("Check that each centre is its cluster's mean", self.labels)
+        means = table.column(task.features.names, clusters.mean(task.x, size, centres))
+        apart = table.column("distance² to the centre", SUMXMY2(means.row, centres.row))
+        far = table.column("distance² to zero", SUMSQ(centres.row))
+        allowed = _OF_SPREAD**2 * inertia + _OF_SIZE**2 * SUMPRODUCT(size, far)
+        is_solved = AND(SUMPRODUCT(size, apart) <= allowed, SUM(size) > 0)
+        unsettled = f"not settled in {STEPS} steps: try other starting rows"
+        task.judge(self.status, is_solved, unsettled if self.steps else REFIT)
+
+    def _inertias(self) -> dict[int, float]:
+        """The same formulas, on a scratch sheet, with the centres for each k."""
+        counts = {*range(1, _ELBOW + 1), *range(max(self.k - 2, 1), self.k + 3)}
+        draft = Draft()
+        page = draft.page("elbow", "")
+        names: list[str] = [""] * self.x.shape[1]
+        rows = page.table("", len(self.x))
+        x = rows.column(names, self.x)
+        sums: dict[int, Term] = {}
+        for k in sorted(count for count in counts if count <= self.distinct):
+            if k == self.k:
+                centres = self.task.calculate().values(self.centres)
+            else:
+                centres = self.search.centres(k, thorough=False)
+            found = distances(rows, x, page.table("", k).column(names, centres))
+            sums[k] = rows.column("", found.least)
+        calculation = draft.calculate()
+        return {k: calculation.number(SUM(own)) for k, own in sums.items()}
+
+
+def _starting_rows(task: Task) -> list[int]:
+    """Positions on the sheet of the rows that `--init-rows` counts in the user's table."""
+    dataset, wanted = task.dataset, task.settings.init_rows
+    lines = np.sort(np.concatenate([dataset.lines, dataset.dropped.lines])) if wanted else dataset.lines
+    for n, row in enumerate(wanted):
+        if row >= len(lines):
+            fault = f"the rows of {dataset.source} count from 0 to {len(lines) - 1}"
+        elif lines[row] in dataset.dropped.lines:
+            fault = "that row is left out for a missing value"
+        elif row in wanted[:n]:
+            fault = "it is there twice"
+        else:
+            continue
+        raise InputError("bad-option", f"--init-rows has {row}, but {fault}. Give another row.")
+    positions: list[int] = dataset.lines.searchsorted(lines[list(wanted)]).tolist()
+    return positions
+
+
+def _count_distinct(x: Floats, enough: int) -> int:
+    for count in range(enough):
+        if not len(x):
+            return count
+        # Most tables have enough among their first rows.
+        if count == 0 and len(set(map(tuple, x[: 4 * enough].tolist()))) >= enough:
+            break
+        x = x[(x != x[0]).any(axis=1)]
+    return enough
+
+
+def _check_k(task: Task, k: int, starts: int, distinct: int) -> None:
+    if starts and starts != k and not (task.settings.live and starts < k):
+        fault = f"--init-rows has {starts} rows. Give one row for each cluster, or leave --k out"
+    elif k > MOST_CLUSTERS:
+        fault = f"kmeans has a column for each cluster, and takes {MOST_CLUSTERS} at most. Give a smaller --k"
+    elif k > distinct:
+        fault = f"{task.dataset.source} has only {distinct} different rows to fit. Give a smaller --k"
+    else:
+        return
+    raise InputError("bad-option", f"k is {k}, but {fault}.")
+
+
+def fit(task: Task) -> KMeans:
+    return KMeans(task)

@@ -1,0 +1,171 @@
+"""Finds k-means centres. Many starts move at once: centres have the shape (starts, k, features)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from excelml.book.values import Floats, Indices
+
+_SAMPLE = 2000
+_MOST_STEPS = 10_000
+# A search stops once a step saves less than this share of the inertia.
+_ROUGH, _FINE = 3e-4, 1e-5
+# The pairs of a row and a centre that one step over all starts may take.
+_EFFORT = 250_000
+
+
+def lloyd(x: Floats, centres: Floats) -> tuple[Floats, int]:
+    """Move each centre to the mean of its rows until no row changes. Returns them and the moves made.
+
+    A tie goes to the first centre. An empty cluster takes the row that is farthest from its own centre.
+    """
+    columns, count = np.ascontiguousarray(x.T), len(centres)
+    origin = columns.mean(axis=1)
+    shifted = columns - origin[:, None]
+    before = np.full(len(x), -1)
+    for moves in range(_MOST_STEPS):
+        distances = np.stack([np.square(columns - centre[:, None]).sum(axis=0) for centre in centres])
+        nearest = distances.argmin(axis=0)
+        if (nearest == before).all():
+            return centres, moves
+        sizes = np.bincount(nearest, minlength=count)
+        for empty in np.flatnonzero(sizes == 0):
+            row = np.where(sizes[nearest] > 1, distances.min(axis=0), -1).argmax()
+            nearest[row] = empty
+            sizes = np.bincount(nearest, minlength=count)
+        sums = np.stack([np.bincount(nearest, column, count) for column in shifted], axis=1)
+        centres, before = origin + sums / sizes[:, None], nearest
+    return centres, _MOST_STEPS
+
+
+class _Rows:
+    """Weighted rows, on their side and with a row of ones, so that distances and sums are one product each."""
+
+    def __init__(self, x: Floats, weights: Floats) -> None:
+        self.x, self.weights = x, weights
+        self.squares = np.einsum("ij,ij->i", x, x)
+        self.columns = np.vstack([x.T, np.ones(len(x))])
+        self.weighted = (self.columns * weights).T
+
+    def nearness(self, centres: Floats) -> Floats:
+        """Squared distances, less each row's own square."""
+        terms = np.concatenate([-2 * centres, np.square(centres).sum(axis=-1, keepdims=True)], axis=-1)
+        return (terms.reshape(-1, terms.shape[-1]) @ self.columns).reshape(*centres.shape[:-1], -1)
+
+    def gaps(self, centres: Floats) -> Floats:
+        """For each start, each row's squared distance to its nearest centre."""
+        gaps: Floats = np.maximum(self.nearness(centres).min(axis=1) + self.squares, 0)
+        return gaps
+
+    def draw(self, gaps: Floats, count: int, random: np.random.RandomState) -> Indices:
+        """For each start, rows picked with a chance in proportion to their gap."""
+        running = np.cumsum(gaps * self.weights, axis=1)
+        marks = random.random_sample((len(gaps), count)) * running[:, -1:]
+        return np.array(
+            [each[:-1].searchsorted(mark, "right") for each, mark in zip(running, marks, strict=True)]
+        )
+
+    def seeds(self, k: int, starts: int, random: np.random.RandomState) -> Indices:
+        """k-means++: each next row is the best of a few that are drawn far from those chosen."""
+        chosen = [self.draw(np.ones((starts, len(self.x))), 1, random)[:, 0]]
+        gaps, every = self.gaps(self.x[chosen[0], None]), np.arange(starts)
+        for _ in range(1, k):
+            tried = self.draw(gaps, 2 + int(math.log(k)), random)
+            after = np.clip(self.nearness(self.x[tried]) + self.squares, 0, gaps[:, None])
+            best = (after @ self.weights).argmin(axis=1)
+            chosen.append(tried[every, best])
+            gaps = after[every, best]
+        return np.stack(chosen, axis=1)
+
+    def descend(self, centres: Floats, enough: float) -> tuple[Floats, Floats]:
+        """Lloyd's steps, until they save little. Returns the centres, best first, and their inertias."""
+        centres, inertias = centres.copy(), np.full(len(centres), np.inf)
+        moving, whole = np.arange(len(centres)), self.squares @ self.weights
+        while len(moving):
+            nearness = self.nearness(centres[moving])
+            least = nearness.min(axis=1, keepdims=True)
+            members = np.equal(nearness, least, out=nearness, casting="unsafe")
+            sums = (members.reshape(-1, len(self.x)) @ self.weighted).reshape(*members.shape[:2], -1)
+            sizes = sums[..., -1:]
+            now = np.maximum(least[:, 0] @ self.weights + whole, 0)
+            is_saving = now < inertias[moving] * (1 - enough)
+            means = np.divide(sums[..., :-1], sizes, out=centres[moving], where=sizes > 0)
+            inertias[moving] = now
+            moving = moving[is_saving]
+            centres[moving] = means[is_saving]
+        order = inertias.argsort(kind="stable")
+        return centres[order], inertias[order]
+
+    def transfer(self, centres: Floats) -> Floats:
+        """Hartigan's moves of single rows, which escape most of the places where Lloyd's steps stop."""
+        starts, k, _ = centres.shape
+        own = self.nearness(centres).argmin(axis=1)
+        sums = (own[:, None] == np.arange(k)[:, None]) @ self.weighted
+        moving = np.flatnonzero(sums[..., -1].all(axis=1))
+        centres = centres.copy()
+        for _ in range(len(self.x)):
+            if not len(moving):
+                break
+            sizes, every = sums[moving, :, -1:], np.arange(len(moving))
+            centres[moving] = sums[moving, :, :-1] / sizes
+            distances = self.nearness(centres[moving]) + self.squares
+            home = (every[:, None], own[moving], np.arange(len(self.x)))
+            size = sizes[home[0], home[1], 0]
+            saved = distances[home] * np.where(size > 1, size / np.maximum(size - 1, 1), 0)
+            distances *= sizes / (sizes + 1)
+            distances[home] = np.inf
+            gains = saved - distances.min(axis=1)
+            row = gains.argmax(axis=1)
+            is_better = gains[every, row] > 1e-12 * self.squares.mean()
+            to = distances[every, :, row].argmin(axis=1)[is_better]
+            moving, row = moving[is_better], row[is_better]
+            sums[moving, own[moving, row]] -= self.weighted[row]
+            sums[moving, to] += self.weighted[row]
+            own[moving, row] = to
+        return centres
+
+
+class Search:
+    """Starts are tried on a weighted sample of a long table, and only the best few on all of it."""
+
+    def __init__(self, x: Floats, seed: int, most: int) -> None:
+        self._seed, self._origin = seed, x.mean(axis=0)
+        self._all = self._few = _Rows(x - self._origin, np.ones(len(x)))
+        if len(x) > _SAMPLE:
+            self._few = self._sample(most)
+
+    def _sample(self, k: int) -> _Rows:
+        """Outliers and small groups are drawn more often, and weigh less, so that none is missed."""
+        rows, random = self._all, np.random.RandomState(self._seed)
+        distances = rows.nearness(rows.x[rows.seeds(k, 1, random)])[0]
+        group, gaps = distances.argmin(axis=0), np.maximum(distances.min(axis=0) + rows.squares, 0)
+        need = gaps / (gaps.sum() or 1) + 1 / (k * np.bincount(group)[group]) + 1 / len(gaps)
+        chance = np.minimum(need * (_SAMPLE / need.sum()), 1)
+        taken = random.random_sample(len(chance)) < chance
+        return _Rows(rows.x[taken], 1 / chance[taken])
+
+    def seeds(self, k: int) -> Indices:
+        return self._all.seeds(k, 1, np.random.RandomState(self._seed))[0]
+
+    def centres(self, k: int, *, thorough: bool) -> Floats:
+        """Close to the best, but not yet exactly the means of their rows."""
+        rows, random = self._few, np.random.RandomState(self._seed)
+        if k == 1:
+            return self._origin[None]
+        starts = int(np.clip(_EFFORT // (k * len(rows.x)), 30, 100)) if thorough else 6
+        found, inertias = rows.descend(rows.x[rows.seeds(k, starts, random)], _ROUGH)
+        for _ in range(3 * thorough):
+            swapped = found[np.arange(starts // 2) % 3]
+            far = rows.draw(rows.gaps(swapped), 1, random)[:, 0]
+            swapped[np.arange(len(far)), random.randint(k, size=len(far))] = rows.x[far]
+            more, theirs = rows.descend(swapped, _ROUGH)
+            inertias, first = np.unique(np.concatenate([inertias, theirs]), return_index=True)
+            found = np.concatenate([found, more])[first]
+        if rows is self._all:
+            found = rows.transfer(rows.descend(found[: starts // 3], 0)[0])
+        else:
+            found = found[: int(np.clip(4 * _EFFORT // (k * len(self._all.x)), 3, 10)) if thorough else 1]
+        best: Floats = self._all.descend(found, _FINE if thorough else 10 * _ROUGH)[0][0]
+        return best + self._origin

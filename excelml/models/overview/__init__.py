@@ -1,0 +1,126 @@
+"""A first look at a table: statistics, missing values, correlations and charts. It is all formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from excelml.book.appearance import Role
+from excelml.errors import InputError
+from excelml.layout.expression import Expr, flag
+from excelml.layout.functions import (
+    AVERAGE,
+    CORREL,
+    COUNT,
+    IF,
+    IFERROR,
+    MAX,
+    MEDIAN,
+    MIN,
+    QUARTILE,
+    STDEV,
+    SUM,
+    SUMPRODUCT,
+)
+from excelml.layout.numbers import COUNT as COUNT_FORMAT
+from excelml.layout.panels import Table, Zone
+from excelml.layout.ranges import Range
+from excelml.models.overview.charts import draw
+from excelml.models.overview.columns import Variable, Variables, variables
+from excelml.models.task import Task
+
+MOST_COLUMNS = 250
+
+# The name of each result, its header, and the count of values that it needs.
+_STATISTICS: tuple[tuple[str, str, int, Callable[[Range], Expr]], ...] = (
+    ("mean", "mean", 1, AVERAGE),
+    ("std_deviation", "standard deviation", 2, STDEV),
+    ("minimum", "minimum", 1, MIN),
+    ("lower_quartile", "lower quartile", 1, lambda cells: QUARTILE(cells, 1)),
+    ("median", "median", 1, MEDIAN),
+    ("upper_quartile", "upper quartile", 1, lambda cells: QUARTILE(cells, 3)),
+    ("maximum", "maximum", 1, MAX),
+)
+
+
+class Overview:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        if (width := len(task.dataset.features)) > MOST_COLUMNS:
+            raise InputError(
+                "too-large",
+                f"overview has a cell for each pair of columns, so it takes {MOST_COLUMNS} at most, but "
+                f"{task.dataset.source} has {width:,}. Choose some with -x or --drop.",
+            )
+
+    def report(self) -> None:
+        task, page = self.task, self.task.page
+        task.objective = (
+            "It describes the training rows' values as they are in the data, and skips missing ones. "
+            "The standard deviation divides by n - 1, and each correlation is Pearson's."
+        )
+        found = variables(task)
+        task.fit.title = "Size"
+        task.fit.heading.cells.fill("Size")
+        rows = "training rows" if task.source.test else "rows"
+        task.fit.add(rows, task.train.size, format=COUNT_FORMAT, name="n_rows")
+
+        listed = [*found.numbers, *found.categories]
+        if found.outcome and not any(one is found.outcome for one in listed):
+            listed.append(found.outcome)
+        table = page.table(
+            "Summary statistics", [one.name for one in listed], corner="column", zone=Zone.ANSWER
+        )
+        count = _counts(task, table, listed)
+        statistics = _statistics(task, table, found.numbers, count) if found.numbers else {}
+        if len(found.numbers) > 1:
+            _correlations(task, found)
+        draw(task, found, statistics)
+
+
+def _counts(task: Task, table: Table, listed: Sequence[Variable]) -> Range:
+    page, names, dropped = task.page, [one.name for one in listed], task.dataset.dropped
+    counts = [COUNT(one.cells) if one.levels is None else SUMPRODUCT(flag(one.cells != "")) for one in listed]
+    count = page.publish("count", table.column("count", counts, format=COUNT_FORMAT), names)
+    if dropped.lines:
+        gaps = [dropped.missing[one.source] for one in listed]
+        missing = table.column("missing in the source", gaps, Role.RECORDED, format=COUNT_FORMAT)
+        task.fit.add("rows left out", len(dropped.lines), Role.RECORDED, format=COUNT_FORMAT)
+    else:
+        missing = table.column("missing", task.train.size - count, format=COUNT_FORMAT)
+    task.fit.add("missing values", SUM(missing), format=COUNT_FORMAT)
+    page.publish("missing", missing, names)
+    return count
+
+
+def _statistics(task: Task, table: Table, numbers: Sequence[Variable], count: Range) -> dict[str, Range]:
+    found = {}
+    for name, header, needed, statistic in _STATISTICS:
+        column = table.column(header)
+        cells = found[name] = column[: len(numbers), :]
+        cells.fill([IF(count[n, :] >= needed, statistic(one.cells), "") for n, one in enumerate(numbers)])
+        if column.height > len(numbers):
+            column[len(numbers) :, :].fill(None)
+        task.page.publish(name, cells, [one.name for one in numbers])
+        for n, one in enumerate(numbers):
+            # The spread of dates is a number of days.
+            if one.number_format and (name != "std_deviation" or "%" in one.number_format):
+                task.page.show_as(cells[n, :], one.number_format)
+    return found
+
+
+def _correlations(task: Task, found: Variables) -> None:
+    names = [one.name for one in found.numbers]
+    note = "Each pair uses the rows in which both have a value. Blue rises together, and orange opposes."
+    cells = task.page.table("Correlations", names, note=note).column(names, format="0.00")
+    for row, one in enumerate(found.numbers):
+        left = 0
+        for run in found.runs:
+            cells[row, left : left + run.width].fill(IFERROR(CORREL(one.cells.whole, run.column), ""))
+            left += run.width
+    task.page.define("correlation", task.page.heat_map(cells))
+    if found.numbers[-1] is found.outcome:
+        task.page.publish("correlation_with_target", cells[:-1, -1], names[:-1])
+
+
+def fit(task: Task) -> Overview:
+    return Overview(task)

@@ -1,0 +1,80 @@
+"""The user's columns as an overview reads them: a cell that does not count is blank or empty text."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import NamedTuple
+
+from excelml.layout.expression import Expr
+from excelml.layout.functions import IF
+from excelml.layout.panels import Label
+from excelml.layout.ranges import Range
+from excelml.models.task import Task
+
+
+class Variable(NamedTuple):
+    """`source` is its name in the user's table. A category has `levels`."""
+
+    name: Label
+    source: str
+    cells: Range
+    number_format: str = ""
+    levels: Range | None = None
+
+
+class Variables(NamedTuple):
+    """`numbers` end with the target if it is a quantity or has two classes. `runs` hold the same cells.
+
+    The `outcome` of classes holds their codes.
+    """
+
+    numbers: list[Variable]
+    runs: list[Range]
+    categories: list[Variable]
+    outcome: Variable | None
+
+
+def variables(task: Task) -> Variables:
+    source, features = task.source, task.dataset.features
+    is_plain = source.unscaled.x is source.raw
+    names = source.unscaled.names if is_plain else [feature.name for feature in features]
+    raw = source.raw
+    if not task.train.is_all:
+        looks = [feature.column.number_format or "General" for feature in features]
+        raw = task.rows.column(names, _counted(task, raw, raw), format=looks)
+
+    every = [
+        Variable(names[n], feature.name, raw[:, n], feature.column.number_format, source.levels.get(n))
+        for n, feature in enumerate(features)
+    ]
+    groups = groupby(range(len(every)), key=lambda n: n in source.levels)
+    spans = [list(positions) for is_category, positions in groups if not is_category]
+    found = Variables(
+        [one for one in every if one.levels is None],
+        [raw[:, span[0] : span[-1] + 1] for span in spans],
+        [one for one in every if one.levels is not None],
+        _outcome(task),
+    )
+    if found.outcome and len(task.outcome.classes) in (0, 2):
+        found.numbers.append(found.outcome)
+        found.runs.append(found.outcome.cells)
+    return found
+
+
+def _counted(task: Task, typed: Range, value: Range) -> Expr:
+    return IF(typed == "", "", value if task.train.is_all else IF(task.train.weight == 1, value, ""))
+
+
+def _outcome(task: Task) -> Variable | None:
+    raw, dataset = task.source.raw_outcome, task.dataset
+    column = dataset.target.column if dataset.target else dataset.colour
+    if raw is None or column is None:
+        return None
+    outcome = task.outcome
+    name: Label = outcome.name
+    if len(outcome.classes) == 2 and outcome.y is not raw:
+        name = f"{outcome.name} = {outcome.classes[1]}"
+    cells = outcome.y
+    if cells is not raw or not task.train.is_all:
+        cells = task.rows.column(name, _counted(task, raw, cells), format=column.number_format or "General")
+    return Variable(name, column.name, cells, column.number_format)
