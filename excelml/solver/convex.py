@@ -5,14 +5,40 @@ from __future__ import annotations
 import numpy as np
 
 from excelml.book.values import Floats
+from excelml.engine.links import Sparse
 from excelml.engine.program import Program
+from excelml.solver.matrices import Matrices
 from excelml.solver.model import Bounds, Duals, Model, Outcome
 from excelml.solver.quadratic import Quadratic, is_convex, minimise
 from excelml.solver.run import Run
 from excelml.solver.solution import Status
 
 
-def linear_least_squares(model: Model, residuals: Program) -> Outcome:
+def solve_convex(model: Model, run: Run) -> Outcome | None:
+    """None if the quadratic is not convex, or if rounding defeats the proof."""
+    if not model.integer.any() and model.residuals:
+        run.method = "least squares"
+        outcome = _least_squares(model, model.residuals)
+        return outcome if outcome.x is not None and not model.rank(outcome.x)[0] else None
+    quadratic = _ConvexQuadratic(model, run)
+    if not is_convex(quadratic.problem.hessian):
+        return None
+    run.method = "quadratic"
+    outcome = quadratic.solve(model, model.start)
+    if model.integer.any() and outcome.solved:
+        from excelml.solver.branch import branch_and_bound
+        from excelml.solver.linear import infeasibility
+
+        run.method = "branch and bound"
+        outcome = infeasibility(Matrices.of(model), run) or branch_and_bound(model, quadratic.solve, run)
+    if outcome.solved:
+        return outcome
+    from excelml.solver.linear import infeasibility, unboundedness
+
+    return infeasibility(Matrices.of(model), run) or unboundedness(quadratic.flat_directions(model), run)
+
+
+def _least_squares(model: Model, residuals: Program) -> Outcome:
     """By QR, which loses half as many digits as the Hessian would. Steps are as short as they can be."""
     x = model.bounds.clip(model.start)
     free = model.bounds.lower < model.bounds.upper
@@ -52,10 +78,11 @@ def _shortest_step(triangle: Floats, target: Floats, room: Bounds) -> tuple[Floa
     return found.x * size, found.active_mask.astype(np.float64)
 
 
-class ConvexQuadratic:
+class _ConvexQuadratic:
     """A quadratic cost over linear rows, to be solved between any bounds."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, run: Run) -> None:
+        self.run = run
         self.cost_only = np.eye(1, 1 + model.height)[0]
         origin = model.program.at(np.zeros(model.size))
         jacobian = origin.jacobian()
@@ -64,9 +91,15 @@ class ConvexQuadratic:
         )
         self.units, self.row_units = problem.units()
         self.problem = problem.in_units(self.units, self.row_units)
-        self.is_convex = is_convex(self.problem.hessian)
 
-    def solve(self, model: Model, start: Floats, run: Run) -> Outcome:
+    def flat_directions(self, model: Model) -> Matrices:
+        """Only along a direction in which it does not curve can a convex cost fall for ever."""
+        hessian, gradient, rows, _ = self.problem
+        flat = Sparse.from_dense(np.vstack([rows, hessian]) / self.units)
+        limits = model.limits.joined(Bounds(np.zeros(model.size), np.zeros(model.size)))
+        return Matrices(0.0, gradient / self.units, flat, limits, model.bounds, model.integer)
+
+    def solve(self, model: Model, start: Floats) -> Outcome:
         x, all_units = model.bounds.clip(start), np.concatenate([self.units, self.row_units])
         outcome = Outcome(Status.FAILED)
         # The second round starts from the sheet's own gradient, which is more exact than the Hessian's.
@@ -76,7 +109,7 @@ class ConvexQuadratic:
                 np.concatenate([x, point.values[1:]]), all_units
             )
             problem = self.problem._replace(gradient=point.gradient(self.cost_only) * self.units, bounds=room)
-            step = minimise(problem, x / self.units, run)
+            step = minimise(problem, x / self.units, self.run)
             if step is None:
                 break
             step = step.in_plain_units(self.units, self.row_units)
@@ -84,4 +117,8 @@ class ConvexQuadratic:
             outcome = Outcome(Status.OPTIMAL, x, 0.0, step.duals)
             if not step.p.any():
                 break
-        return outcome if outcome.x is None or not model.rank(outcome.x)[0] else Outcome(Status.FAILED)
+        if outcome.x is not None and not model.rank(outcome.x)[0]:
+            return outcome
+        from excelml.solver.linear import has_no_point
+
+        return Outcome(Status.INFEASIBLE if has_no_point(Matrices.of(model), self.run) else Status.FAILED)

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from excelml.book.values import Floats, Indices
+from excelml.book.values import Floats, Indices, Mask
 from excelml.engine.arrange import join, rearrange
 from excelml.engine.links import Sparse
 from excelml.engine.program import Program
 from excelml.engine.structure import lift_kinks, substituted
 from excelml.engine.tensor import Degree, Op, Tensor, tensor
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Bounds, Duals, Model, Outcome
+from excelml.solver.model import Bounds, Conflict, Duals, Model, Outcome
 
 # A switch with a larger coefficient than this leaks through HiGHS's tolerance for whole numbers.
 _LARGEST_SWITCH = 1e8
@@ -55,7 +55,9 @@ class Unkinked:
         rows = [_at(margins, kept)] if len(kept) else []
         cost, *rows = substituted(dict(zip(old, parts, strict=True)), [*outputs, *rows])
         limits = real.limits.joined(Bounds(np.zeros(len(kept)), np.full(len(kept), np.inf)))
-        self.model = Model(variables, cost, rows, limits, bounds, np.pad(real.integer, (0, added)))
+        self.row_owners = np.concatenate([np.full(real.height, -1), self.owners[kept]])
+        integer = np.pad(real.integer, (0, added))
+        self.model = Model(variables, cost, rows, limits, bounds, integer, real.permutations)
 
     def _split(self, variables: Tensor, pieces: Program, arguments: Indices, bounds: Bounds) -> Tensor:
         """Write ABS(a·x) as |a|(p + q), with x = p - q: it needs no rows, and a zero is then exact.
@@ -103,35 +105,47 @@ class Unkinked:
             duals = Duals(duals.rows[: self.real.height], prices)
         return Outcome(outcome.status, x, outcome.gap, duals)
 
-    def exact_matrices(self, matrices: Matrices) -> Matrices | None:
-        """For a linear model, add binary switches to tie each kink that would gain by leaving its pieces.
+    def real_conflict(self, conflict: Conflict | None) -> Conflict | None:
+        if conflict is None or len(self.split):
+            return None
+        rows, lower, upper, irreducible = conflict
+        return Conflict(rows[rows < self.real.height], lower, upper, irreducible)
 
-        None if a piece that needs one has no bounds.
-        """
-        rows, real = matrices.rows, self.real
-        row_of, (lower, upper) = rows.rows, matrices.limits
+    def is_convex_at_start(self) -> bool:
+        """Whether, by the slopes at the start, every kink is pressed against its pieces."""
+        return not self._loose(Matrices.tangent(self.model, self.model.start)).any()
+
+    def exact_matrices(self, matrices: Matrices) -> Matrices | None:
+        """For a linear model, binary switches tie each loose kink to one piece. None if one has no bounds."""
+        loose = np.flatnonzero(self._loose(matrices)[self.owners])
+        if not len(loose):
+            return matrices
+        others = matrices.rows._replace(values=matrices.rows.values * ~self._is_own(matrices.rows))
+        reach = self._largest_margins(matrices, others)[loose]
+        if not reach.max() < _LARGEST_SWITCH:
+            return None
+        return _with_switches(matrices, self.real.height + loose, self.owners[loose], reach)
+
+    def _is_own(self, rows: Sparse) -> Mask:
+        """The entries at which a piece's row meets its kink's variable."""
+        own: Mask = self.row_owners[rows.rows] == rows.columns
+        return own
+
+    def _loose(self, matrices: Matrices) -> Mask:
+        """The variables of kinks that would gain by leaving their pieces."""
+        rows, row_of, (lower, upper) = matrices.rows, matrices.rows.rows, matrices.limits
         sign = np.zeros(rows.width)
         sign[self.owners] = self.signs
         push = rows.values * sign[rows.columns]
-        is_own = np.concatenate([np.full(real.height, -1), self.owners])[row_of] == rows.columns
-        is_tied = matrices.costs * sign < 0
+        is_loose: Mask = matrices.costs * sign < 0
         helps = ((push > 0) & np.isfinite(lower[row_of])) | ((push < 0) & np.isfinite(upper[row_of]))
-        is_tied[rows.columns[helps & ~is_own]] = True
-        # Whatever stands inside a tied kink is pushed both ways.
+        is_loose[rows.columns[helps & ~self._is_own(rows)]] = True
+        # Whatever stands inside a loose kink is pushed both ways.
         while True:
-            inside = np.concatenate([np.zeros(real.height, bool), is_tied[self.owners]])[row_of] & (push != 0)
-            if is_tied[rows.columns[inside]].all():
-                break
-            is_tied[rows.columns[inside]] = True
-        tied = np.flatnonzero(is_tied[self.owners])
-        if not len(tied):
-            return matrices
-        reach = self._largest_margins(matrices, Sparse(*rows[:2], rows.values * ~is_own, rows.width))[tied]
-        return (
-            _with_switches(matrices, real.height + tied, self.owners[tied], reach)
-            if reach.max() < _LARGEST_SWITCH
-            else None
-        )
+            inside = rows.columns[(is_loose[self.row_owners] & (self.row_owners >= 0))[row_of] & (push != 0)]
+            if is_loose[inside].all():
+                return is_loose
+            is_loose[inside] = True
 
     def _largest_margins(self, matrices: Matrices, others: Sparse) -> Floats:
         """How far each piece can lie from its kink's value. `others` is the rows without that value."""
@@ -151,22 +165,15 @@ class Unkinked:
 
 def _with_switches(matrices: Matrices, margins: Indices, owners: Indices, reach: Floats) -> Matrices:
     """One switch for each of these rows, which closes its margin; each kink has one switch on."""
-    rows, count = matrices.rows, len(margins)
-    groups = np.unique(owners, return_inverse=True)[1]
-    switches, copies, ones = rows.width + np.arange(count), rows.take(margins), np.ones(groups.max() + 1)
+    count, groups = len(margins), np.unique(owners, return_inverse=True)[1]
+    switches, copies = matrices.rows.width + np.arange(count), matrices.rows.take(margins)
     entries = [
-        (rows.rows, rows.columns, rows.values),
-        (rows.height + copies.rows, copies.columns, copies.values),
-        (rows.height + np.arange(count), switches, reach),
-        (rows.height + count + groups, switches, np.ones(count)),
+        (copies.rows, copies.columns, copies.values),
+        (np.arange(count), switches, reach),
+        (count + groups, switches, np.ones(count)),
     ]
-    at_rows, at_columns, values = map(np.concatenate, zip(*entries, strict=True))
-    closing = Bounds(np.full(count, -np.inf), matrices.limits.lower[margins] + reach)
-    return Matrices(
-        matrices.offset,
-        np.pad(matrices.costs, (0, count)),
-        Sparse.summed(at_rows, at_columns, values, rows.height + count + len(ones), rows.width + count),
-        matrices.limits.joined(closing).joined(Bounds(ones, ones)),
-        matrices.bounds.joined(Bounds(np.zeros(count), np.ones(count))),
-        np.pad(matrices.integer, (0, count), constant_values=True),
+    closing, ones = (
+        Bounds(np.full(count, -np.inf), matrices.limits.lower[margins] + reach),
+        np.ones(groups.max() + 1),
     )
+    return matrices.with_binaries(count, entries, closing.joined(Bounds(ones, ones)))

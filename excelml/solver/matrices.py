@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from excelml.book.values import Floats, Mask
+from excelml.book.values import Floats, Indices, Mask
 from excelml.engine.links import Sparse
 from excelml.engine.tensor import Degree
 from excelml.solver.model import Bounds, Model
@@ -28,22 +29,67 @@ class Matrices(NamedTuple):
     def of(cls, model: Model) -> Matrices:
         """Rows that are not linear are left without limits, and such a cost is left out."""
         # At 0, the start leaves no rounding in the constants.
-        origin = model.program.at(np.zeros(model.size))
-        is_linear = model.program.degrees <= Degree.AFFINE
-        slopes, constants = origin.sparse_jacobian(), np.where(is_linear, origin.values, 0.0)
-        limits = model.limits.in_units(constants[1:], 1.0)
-        if not is_linear.all():
-            kept = is_linear[slopes.rows]
-            slopes = Sparse.summed(
-                slopes.rows[kept], slopes.columns[kept], slopes.values[kept], slopes.height, slopes.width
-            )
-            limits = limits.only(is_linear[1:], is_linear[1:])
+        return cls._at(model, np.zeros(model.size), Degree.AFFINE)
+
+    @classmethod
+    def tangent(cls, model: Model, x: Floats) -> Matrices:
+        """Rows that have no slope here are left without limits."""
+        return cls._at(model, x, Degree.OPAQUE)
+
+    @classmethod
+    def _at(cls, model: Model, x: Floats, highest: Degree) -> Matrices:
+        point = model.program.at(x)
+        slopes = point.sparse_jacobian()
+        constants, limits = point.values - slopes.times(x) if x.any() else point.values, model.limits
+        if model.degree > Degree.AFFINE:
+            is_used = (model.program.degrees <= highest) & np.isfinite(constants)
+            is_used &= (model.program.degrees <= Degree.AFFINE) | (np.diff(slopes.starts) > 0)
+            values = np.where(is_used[slopes.rows], slopes.values, 0.0)
+            slopes = Sparse.summed(slopes.rows, slopes.columns, values, slopes.height, slopes.width)
+            constants, limits = np.where(is_used, constants, 0.0), limits.only(is_used[1:], is_used[1:])
         starts, columns, values, width = slopes
         first = starts[1]
         costs = np.zeros(width)
         costs[columns[:first]] = values[:first]
         rows = Sparse(starts[1:] - first, columns[first:], values[first:], width)
-        return cls(float(constants[0]), costs, rows, limits, model.bounds, model.integer)
+        return cls(
+            float(constants[0]), costs, rows, limits.in_units(constants[1:], 1.0), model.bounds, model.integer
+        )
+
+    def with_binaries(
+        self, count: int, entries: Sequence[tuple[Indices, Indices, Floats]], limits: Bounds
+    ) -> Matrices:
+        """New variables, and new rows whose entries count from the first of them."""
+        rows = self.rows
+        shifted = [(rows.height + places, columns, values) for places, columns, values in entries]
+        places, columns, values = map(
+            np.concatenate, zip((rows.rows, rows.columns, rows.values), *shifted, strict=True)
+        )
+        return Matrices(
+            self.offset,
+            np.pad(self.costs, (0, count)),
+            Sparse.summed(places, columns, values, rows.height + len(limits.lower), rows.width + count),
+            self.limits.joined(limits),
+            self.bounds.joined(Bounds(np.zeros(count), np.ones(count))),
+            np.pad(self.integer, (0, count), constant_values=True),
+        )
+
+    def with_permutations(self, groups: Sequence[Indices]) -> Matrices:
+        """A binary for each cell and value: each cell takes one value, and each value goes to one cell."""
+        matrices = self
+        for group in groups:
+            size = len(group)
+            cell, value = np.divmod(np.arange(size**2), size)
+            binaries, ones = matrices.rows.width + np.arange(size**2), np.ones(size**2)
+            entries = [
+                (cell, binaries, ones),
+                (size + value, binaries, ones),
+                (2 * size + cell, binaries, value + 1.0),
+                (2 * size + np.arange(size), group, -ones[:size]),
+            ]
+            limits = np.repeat([1.0, 1.0, 0.0], size)
+            matrices = matrices.with_binaries(size**2, entries, Bounds(limits, limits))
+        return matrices
 
     def implied_bounds(self) -> Bounds:
         """The variables' bounds, tightened by what each row leaves once the others take their least."""

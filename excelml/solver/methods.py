@@ -2,79 +2,108 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from excelml.engine.links import Sparse
+from excelml.book.values import Floats
 from excelml.engine.tensor import Degree
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Bounds, Model, Outcome
+from excelml.solver.model import Model, Outcome
 from excelml.solver.run import Run
 from excelml.solver.solution import Status
 
+# Branching proves nothing on a model that may not be convex, so a search takes over after this many nodes.
+_MOST_UNPROVED_NODES = 200
+
 
 def optimise(model: Model, run: Run) -> Outcome:
-    if model.degree == Degree.KINKED and not model.permutations and (outcome := _without_kinks(model, run)):
-        return outcome
-    if not model.permutations and (outcome := _proved(model, run)):
-        return outcome
-    from excelml.solver.newton import newton
-
-    run.method = "smooth"
-    local = newton(model, model.start, run, 200)
-    return Outcome(
-        Status.LOCAL if local.duals else Status.FEASIBLE, local.x, duals=local.duals, receding=local.receding
-    )
-
-
-def _proved(model: Model, run: Run) -> Outcome | None:
-    """For the kinds of model whose optimum can be proved."""
     if model.degree <= Degree.AFFINE:
         return _linear(model, Matrices.of(model), run)
-    if model.row_degree > Degree.AFFINE or model.degree > Degree.SMOOTH or not model.fits_dense:
-        return None
-    from excelml.solver.convex import ConvexQuadratic, linear_least_squares
+    outcome = _without_kinks(model, run) if model.degree == Degree.KINKED else None
+    if outcome is None and model.integer.any():
+        from excelml.solver.search import try_all
 
-    if model.residuals and model.residuals.degrees.max() <= Degree.AFFINE and not model.integer.any():
-        run.method = "least squares"
-        outcome = linear_least_squares(model, model.residuals)
-        return outcome if outcome.x is not None and not model.rank(outcome.x)[0] else None
-    if model.cost_degree > Degree.QUADRATIC or not (quadratic := ConvexQuadratic(model)).is_convex:
-        return None
-    run.method = "quadratic"
-    outcome = quadratic.solve(model, model.start, run)
-    if not outcome.solved:
-        from excelml.solver.linear import infeasibility, unboundedness
+        outcome = try_all(model, run)
+    outcome = outcome or _convex(model, run) or _linear_conflict(model, run)
+    if outcome is not None:
+        return outcome
+    if model.degree <= Degree.SMOOTH and not model.integer.any():
+        from excelml.solver.smooth import solve_smooth
 
-        matrices = Matrices.of(model)
-        # Only along a direction in which it does not curve can a convex cost fall for ever.
-        hessian, gradient, rows, _ = quadratic.problem
-        flat = Sparse.from_dense(np.vstack([rows, hessian]) / quadratic.units)
-        limits = model.limits.joined(Bounds(np.zeros(model.size), np.zeros(model.size)))
-        directions = matrices._replace(costs=gradient / quadratic.units, rows=flat, limits=limits)
-        return infeasibility(matrices, run) or unboundedness(directions, run)
-    return outcome
+        return solve_smooth(model, run)
+    from excelml.solver.search import search
+
+    return search(model, run, _by_branching(model, run))
 
 
 def _linear(model: Model, matrices: Matrices, run: Run) -> Outcome:
     from excelml.solver.linear import solve_linear
 
     run.method = "integer" if matrices.integer.any() else "linear"
-    return solve_linear(matrices, run)
+    outcome = solve_linear(matrices.with_permutations(model.permutations), run)
+    return outcome if outcome.x is None else outcome._replace(x=outcome.x[: model.size])
+
+
+def _linear_conflict(model: Model, run: Run) -> Outcome | None:
+    """If the linear rows alone have no point, that is proof, and no search is needed."""
+    is_linear = model.program.degrees[1:] == Degree.AFFINE
+    if not is_linear.any() or not model.misses(model.bounds.clip(model.start)[None])[1][0, is_linear].any():
+        return None
+    from excelml.solver.linear import infeasibility
+
+    return infeasibility(Matrices.of(model), run)
+
+
+def _convex(model: Model, run: Run) -> Outcome | None:
+    if (
+        model.row_degree > Degree.AFFINE
+        or model.degree > Degree.QUADRATIC
+        or model.permutations
+        or not model.fits_dense
+    ):
+        return None
+    from excelml.solver.convex import solve_convex
+
+    return solve_convex(model, run)
+
+
+def _by_branching(model: Model, run: Run) -> Floats | None:
+    if model.degree > Degree.SMOOTH or model.permutations:
+        return None
+    from excelml.solver.branch import branch_and_bound
+    from excelml.solver.smooth import local_optimum, outcome_of
+
+    def relax(relaxed: Model, start: Floats) -> Outcome:
+        return outcome_of(relaxed, local_optimum(relaxed, start, run, 2))
+
+    run.method = "branch and bound"
+    return branch_and_bound(model, relax, run, _MOST_UNPROVED_NODES).x
 
 
 def _without_kinks(model: Model, run: Run) -> Outcome | None:
     from excelml.solver.kinks import Unkinked
 
     unkinked = Unkinked(model)
-    wider = unkinked.model
+    wider, outcome = unkinked.model, None
     if wider.degree <= Degree.AFFINE:
         matrices = Matrices.of(wider)
         exact = unkinked.exact_matrices(matrices)
-        outcome: Outcome | None = _linear(wider, exact or matrices, run)
-        if exact and outcome and outcome.status is Status.UNBOUNDED and outcome.x is not None:
+        outcome = _linear(wider, exact or matrices, run)
+        if exact and outcome.status is Status.UNBOUNDED and outcome.x is not None:
             return outcome._replace(x=outcome.x[: model.size])
-    else:
-        outcome = _proved(wider, run)
+    elif unkinked.is_convex_at_start():
+        outcome = _convex(wider, run)
+        if outcome is None and wider.degree <= Degree.SMOOTH and not wider.integer.any():
+            from excelml.solver.smooth import solve_smooth
+
+            outcome = solve_smooth(wider, run)
+            if (
+                outcome.status is Status.FEASIBLE
+                and (real := unkinked.real_outcome(outcome))
+                and not run.stopped_by
+            ):
+                from excelml.solver.search import search
+
+                return search(model, run, real.x)
     if outcome is None:
         return None
+    if outcome.status is Status.INFEASIBLE:
+        return Outcome(Status.INFEASIBLE, conflict=unkinked.real_conflict(outcome.conflict))
     return unkinked.real_outcome(outcome)

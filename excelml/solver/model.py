@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,13 +12,15 @@ import numpy as np
 from excelml.book.values import Floats, Indices, Mask
 from excelml.engine.links import Sparse
 from excelml.engine.program import Program
-from excelml.engine.tensor import Tensor
+from excelml.engine.tensor import Degree, Tensor
 from excelml.solver.solution import Status
 
 # How far a row may miss, as a share of its larger side or of 1. Answers are held to Excel's own precision;
 # methods aim ten times closer.
 PRECISION = 1e-6
 AIM = 1e-7
+# A model with no known slopes may have to be recalculated point by point, at about this cost in elements.
+_RECALCULATION = 200_000
 # The most entries in a Hessian and a Jacobian that are held whole.
 _DENSE_ENTRIES = 30_000_000
 
@@ -115,9 +117,11 @@ class Model:
         integer: Mask,
         permutations: Sequence[Indices] = (),
         rights: Sequence[Tensor] = (),
+        shapes: Sequence[tuple[int, int]] = (),
     ) -> None:
         self.variables, self.cost, self.rows, self.rights = variables, cost, rows, rights
         self.limits, self.bounds, self.integer, self.permutations = limits, bounds, integer, permutations
+        self.shapes = shapes
         self.program = Program([variables], [cost, *rows])
         self.start = self.program.start
         self.size, self.height = len(self.start), len(limits.lower)
@@ -125,6 +129,20 @@ class Model:
         self.row_degree = int(self.program.degrees[1:].max(initial=0))
         self.degree = max(self.cost_degree, self.row_degree)
         self.fits_dense = self.size * (self.size + self.height) <= _DENSE_ENTRIES
+
+    @cached_property
+    def work(self) -> int:
+        """What one more trial point costs, in elements."""
+        return self.program.elements + _RECALCULATION * (self.degree == Degree.OPAQUE)
+
+    def lines(self) -> Iterator[Indices]:
+        """The variables in each row and each column of each range that has several of both."""
+        first = 0
+        for rows, columns in self.shapes:
+            grid = first + np.arange(rows * columns).reshape(rows, columns)
+            first += grid.size
+            if min(rows, columns) > 1:
+                yield from (*grid, *grid.T)
 
     def within(self, bounds: Bounds) -> Model:
         """The continuous problem between other bounds."""

@@ -32,6 +32,8 @@ class Local(NamedTuple):
     duals: Duals | None = None
     downhill: Floats | None = None
     receding: Indices | None = None
+    is_flat: bool = False
+    was_convex: bool = False
 
     def beats(self, other: Local) -> bool:
         if self.rank[0] or other.rank[0]:
@@ -73,7 +75,7 @@ class _Descent:
         self.penalties = np.zeros(model.height)
         self.largest = np.abs(self.x)
         self.noise, self.last_gain, self.last_length, self.drifts = 0.0, np.inf, np.inf, 0
-        self.is_planned = self.is_stationary = False
+        self.is_planned = self.is_stationary = self.is_flat = False
         self.downhill: Floats | None = None
         self.receding: Indices | None = None
         self.units = np.ones(model.size)
@@ -83,7 +85,7 @@ class _Descent:
         rank = rank if np.isfinite(rank[1]) else (np.inf, np.inf)
         holds = self.is_stationary and not rank[0]
         duals = Duals(self.prices[self.model.size :], self.prices[: self.model.size]) if holds else None
-        return Local(self.x, rank, self.noise, self.units, duals, self.downhill, self.receding)
+        return Local(self.x, rank, self.noise, self.units, duals, self.downhill, self.receding, self.is_flat)
 
     def plan(self) -> bool:
         """Find the step that the derivatives here call for."""
@@ -99,6 +101,7 @@ class _Descent:
             self._estimate_prices()
         self.is_planned = True
         hessian = point.hessian(np.concatenate([[1.0], -self.prices[model.size :]]))
+        self.is_flat = not self.gradient.any() and not hessian.any()
         problem = Quadratic(hessian, self.gradient, self.rows, room)
         self.units, self.row_units = problem.units()
         problem = problem.in_units(self.units, self.row_units)
@@ -237,8 +240,7 @@ class _Descent:
                 reached = self._merit(point)
             if reached <= enough:
                 self.x, self.point, self.largest = x, point, np.maximum(self.largest, np.abs(x))
-                if not model.height:
-                    self.run.offer(x, (0.0, reached), model)
+                self.run.offer_values(x, point.values, model)
                 return share == 1 or reached < merit - self.noise
             rise = reached - merit + share * gain
             share *= min(max(share * gain / (2 * rise), 0.1), 0.5) if np.isfinite(rise) else 0.25

@@ -50,7 +50,8 @@ def _solved(statement: Statement, run: Run) -> Solution:
     start_error = _start_error(statement)
     original_objective = statement.objective() if run.options.sensitivity else None
     outcome = _outcome(statement, run)
-    if start_error and outcome.status is Status.FAILED and outcome.x is None and not run.stopped_by:
+    is_lost = outcome.status is Status.FAILED and outcome.x is None and outcome.receding is None
+    if start_error and is_lost and not run.stopped_by:
         raise ModelError("error-value", f"{start_error}, at the start and at all other values tried")
     failure = _failure(statement, outcome, run)
     status, x, objective, gap, report = outcome.status, model.start, None, None, None
@@ -129,6 +130,8 @@ def _failure(statement: Statement, outcome: Outcome, run: Run) -> Notice | None:
         return messages.infeasible(statement, outcome.conflict)
     if outcome.status is Status.UNBOUNDED:
         return messages.unbounded(statement, outcome.x)
+    if outcome.x is None and outcome.receding is not None:
+        return messages.runs_away(statement, outcome.receding)
     if outcome.solved and outcome.x is not None:
         assign(statement.engine, statement.areas, outcome.x + 0.0)
         if _holds(statement):

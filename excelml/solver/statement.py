@@ -162,7 +162,15 @@ class Statement:
             rights = [tensor(np.zeros(len(p.entries))) if p.right is None else p.right for p in rows]
         values = [part.values for part in rows]
         return Model(
-            variables, cost, values, Bounds(lower, upper), self.bounds, integer, permutations, rights
+            variables,
+            cost,
+            values,
+            Bounds(lower, upper),
+            self.bounds,
+            integer,
+            permutations,
+            rights,
+            [area.shape for area in self.areas],
         )
 
     def _rows(self, comparison: Comparison, left: Tensor, right: Tensor) -> _Rows | None:

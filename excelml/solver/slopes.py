@@ -1,0 +1,77 @@
+"""What a search gains from slopes where they exist: steps by linear programs on the model's tangent."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.values import Floats
+from excelml.engine.links import Sparse
+from excelml.solver.linear import LinearProgram
+from excelml.solver.matrices import Matrices
+from excelml.solver.model import Bounds
+from excelml.solver.run import Run
+from excelml.solver.space import Space
+
+_MOST_NODES = 50
+
+
+def _solved(matrices: Matrices, run: Run) -> Floats | None:
+    run.check()
+    program = LinearProgram(matrices, run)
+    program.highs.setOptionValue("mip_max_nodes", _MOST_NODES)
+    program.highs.setOptionValue("mip_heuristic_run_feasibility_jump", False)
+    program.solve()
+    return program.point() if program.has_point() else None
+
+
+def _tangent(space: Space, x: Floats) -> Matrices:
+    """Permutations stay as they are."""
+    lower, upper = (end.copy() for end in space.bounds)
+    for group in space.model.permutations:
+        lower[group] = upper[group] = x[group]
+    return Matrices.tangent(space.model, x)._replace(bounds=Bounds(lower, upper))
+
+
+def repaired(space: Space, x: Floats, weights: Floats, run: Run) -> Floats:
+    """The nearest point that meets the tangents of the rows. `weights` is the cost of moving each variable."""
+    tangent, size = _tangent(space, x), len(x)
+    rows, (lower, upper) = tangent.rows, tangent.bounds
+    places = np.concatenate([rows.columns, size + rows.columns])
+    both_ways = Matrices(
+        0.0,
+        np.tile(weights / np.maximum(space.sizes(x), 1e-300), 2) * (np.tile(lower < upper, 2)),
+        Sparse.summed(
+            np.tile(rows.rows, 2), places, np.concatenate([rows.values, -rows.values]), rows.height, 2 * size
+        ),
+        tangent.limits.in_units(rows.times(x), 1.0),
+        Bounds(np.zeros(2 * size), np.concatenate([upper - x, x - lower])),
+        np.tile(tangent.integer, 2),
+    )
+    moves = _solved(both_ways, run)
+    return x if moves is None else space.snapped(x + moves[:size] - moves[size:])
+
+
+def slid(space: Space, x: Floats, run: Run) -> Floats:
+    """Follow the tangent as far as it is borne out, within a box that shrinks when it is not."""
+    rank, radius, failures = space.model.rank(x), 1.0, 0
+    tangent = _tangent(space, x)
+    for _ in range(12):
+        reach = radius * space.sizes(x)
+        reach = np.where(tangent.integer, np.ceil(reach), reach)
+        box = Bounds(tangent.bounds.clip(x - reach), tangent.bounds.clip(x + reach))
+        trial = _solved(tangent._replace(bounds=box), run)
+        if trial is None or (not rank[0] and tangent.costs @ (x - trial) <= 1e-9 * abs(rank[1])):
+            break
+        trial = space.snapped(trial)
+        trials = space.snapped(x + np.array([[1.0], [0.5], [0.2]]) * (trial - x))
+        trials[0] = trial
+        costs, misses = space.model.measure(trials)
+        best = np.lexsort([costs, misses])[0]
+        if (misses[best], costs[best]) < rank:
+            x, rank = trials[best], (misses[best], costs[best])
+            tangent = _tangent(space, x)
+        elif (failures := failures + 1) > 2:
+            break
+        else:
+            radius /= 8
+    return x
