@@ -15,6 +15,7 @@ from excelml.jobs.output import AnyPath, Output, beside, check_xlsx
 from excelml.models.about import Origin
 from excelml.models.assemble import assemble
 from excelml.models.settings import Options, arguments, check_together, choices_for, given
+from excelml.models.task import NOT_SOLVED
 
 _NEEDS_NO_QUOTES = re.compile(r"[\w.,:/=@+-]+")
 
@@ -56,6 +57,13 @@ def build(
             remedy = _command(path, chosen | {"C": [1.0]}, *files)
         raise ModelError(error.code, f"{error} A penalty keeps them finite: {remedy}") from None
     finished = draft.finish()
+    for page in draft.pages if chosen.get("solve", True) else ():
+        if page.aim and finished.results[page.name].get("status") == NOT_SOLVED:
+            raise ModelError(
+                "not-converged",
+                f"The solver did not reach the optimum of {page.name} on {dataset.source}, so nothing is "
+                "written. Try --standardize, or a stronger penalty.",
+            )
     with out.open() as stream:
         finished.write(stream)
     results = {model: finished.results[model] for model in models}

@@ -68,6 +68,8 @@ class Calculation:
         assert page.aim is not None
         assert problem is not None
         solution = solve(self.engine, problem, Options(time_limit=math.inf, restarts=False))
+        if solution.stopped_by == "interrupt":
+            raise KeyboardInterrupt
         for cells in page.aim.changing if keep else ():
             cells.fill(self.values(cells).copy())
         return solution

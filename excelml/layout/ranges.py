@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import Any, TypeAlias
 
@@ -15,6 +15,7 @@ from excelml.book.values import BLANK, Floats, Value, box, box_all
 from excelml.formula.address import Area
 from excelml.formula.tree import Call, Node, Ref
 from excelml.layout.expression import Array, Expr, Site, Slot
+from excelml.layout.text import pixels
 
 Content: TypeAlias = Expr | Value | Sequence[Expr | Value] | NDArray[Any]
 # One number format or one for each column. None lets the values decide.
@@ -38,6 +39,7 @@ class Patch:
         self.sheet, self.shape, self.role, self.number_format = sheet, shape, role, number_format
         self.contents: dict[tuple[Shape, Shape], Expr | Floats] = {}
         self.corner = (0, 0)
+        self.room_for = ""
 
     @property
     def cells(self) -> Range:
@@ -140,6 +142,11 @@ class Range(Expr):
     def through(self, last: Range) -> Range:
         """These columns and those that directly follow them in their table, to read as one range."""
         return Range(self.patch, self.offset, (self.height, self.width + last.width))
+
+    def make_room(self, texts: Iterable[str]) -> Range:
+        """Keep the column wide enough for texts that a formula may show later."""
+        self.patch.room_for = max(texts, key=pixels, default="")
+        return self
 
     def _reaching(self, down: Reach, across: Reach) -> Range:
         return Range(self.patch, self.offset, self.shape, (down, across), self.turned)

@@ -16,6 +16,7 @@ _LEAST_NEW = 1e-7
 def refuse_collinear(task: Task, x: Floats, advice: str) -> None:
     """`x` holds the training rows' features. Constant columns are passed over."""
     centred = x - x.mean(axis=0) if task.settings.intercept else x
+    centred = centred / np.maximum(np.abs(centred).max(axis=0), np.finfo(float).tiny)
     gram = centred.T @ centred
     length = np.sqrt(gram.diagonal())
     varying = np.flatnonzero(length > 0)

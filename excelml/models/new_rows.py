@@ -136,9 +136,8 @@ def try_it(model: Model) -> None:
         page.define("try_probability", Range(shares[0].patch, (0, 0), (len(shares), 1)))
     answer = IF(checked.is_usable, _answer(model, prediction), "")
     label = f"predicted {model.task.outcome.name}"
-    page.define(
-        "try_prediction", lines.add(label, answer, format=_answer_format(model), note=checked.message)
-    )
+    shown = lines.add(label, answer, format=_answer_format(model), note=checked.message)
+    page.define("try_prediction", shown.make_room(_class_names(model)))
     if prediction.explain:
         prediction.explain()
 

@@ -172,7 +172,10 @@ def _record_candidates(task: Task, validation: Validation, measure: str, look: s
     ]
     is_log = 0 < 20 * min(drawn.values()) <= max(drawn.values())
     held = "".join(f", {name} = {best.values[name]:g}" for name in others)
-    y_axis = Axis(measure, maximum=1, number_format="0%") if validation.is_classifier else Axis(measure)
+    y_axis = Axis(measure)
+    if validation.is_classifier:
+        lowest = np.nanmin([(one.train, one.test, one.scores.mean()) for one in candidates])
+        y_axis = Axis(measure, max(math.ceil(lowest * 10) - 1, 0) / 10, 1, number_format="0%")
     page.chart(
         f"{measure[0].upper()}{measure[1:]} against {first}{held}", Axis(first, log=is_log), y_axis, series
     )

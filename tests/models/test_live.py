@@ -104,7 +104,7 @@ def books(tmp_path_factory, two_classes):
             gappy(),
             {"fill": "indicator", "min_count": 5, "test_size": 0.3, "standardize": True, "C": 1},
         ),
-        "plane": (two_classes(40, 2), {}),
+        "plane": (two_classes(40, 2) * [1e9, 3600, 1] + [0, 1.7e9, 0], {}),
         "long": (two_classes(2100, 1), {"test_size": 0.2}),
         "wide": (two_classes(150, 14), {"intercept": False}),
         "softmax": (three, {"C": 1, "test_size": 0.2}),

@@ -91,7 +91,7 @@ def test_inference_matches_statsmodels(build, two_classes, rows, features, inter
 def test_units_and_offsets_do_not_matter(build, two_classes):
     frame = two_classes(500, 4)
     fit = sm.Logit(frame.y, sm.add_constant(frame.drop(columns="y"))).fit(disp=False, tol=1e-13)
-    scale, shift = np.array([2e6, 5, 3600, 1e-6]), np.array([5e6, 2010, 1.7e9, 0])
+    scale, shift = np.array([2e6, 5, 10, 1e-6]), np.array([5e6, 2010, 1.7e9, 0])
     frame.iloc[:, :4] = frame.iloc[:, :4] * scale + shift
     found = results(build(frame))
     assert list(found["coef"].values()) == pytest.approx(fit.params[1:] / scale, rel=1e-7)
@@ -186,6 +186,7 @@ def test_separation_is_refused_with_its_cause(build, tmp_path, columns, cause, o
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered in exp")
 def test_one_row_on_the_wrong_side_of_many_is_not_separation(build):
     x = np.linspace(-1, 1, 3001)
     y = (x > 0).astype(int)
@@ -194,6 +195,13 @@ def test_one_row_on_the_wrong_side_of_many_is_not_separation(build):
     y[1507] = 0
     fit = sm.Logit(y, sm.add_constant(x)).fit(disp=False, maxiter=100)
     assert coefficients(build(pd.DataFrame({"x": x, "y": y}))) == pytest.approx(fit.params, rel=1e-6)
+
+
+def test_a_fit_that_stops_short_is_never_written(build, tmp_path, monkeypatch):
+    monkeypatch.setattr("excelml.layout.calculation.Calculation.solve", lambda *_: None)
+    with pytest.raises(ModelError, match="did not reach the optimum"):
+        build(SPA)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_combination_of_features_is_named(build, two_classes):

@@ -11,17 +11,17 @@ from excelml.layout.ranges import Range
 from excelml.models.logistic.charts import boundary_charts
 from excelml.models.logistic.inference import infer
 from excelml.models.logistic.likelihood import (
-    MODERATE_Z,
-    check_features,
-    check_separation,
+    maximise,
     measures_of_fit,
     objective,
     penalty_input,
     probability,
-    warn_if_unsolved,
 )
 from excelml.models.sums import linear, products
-from excelml.models.task import TOLERANCE, Prediction, Task
+from excelml.models.task import SOLVED, TOLERANCE, Prediction, Task
+
+# Past this size of z, the textbook's 1 - prob has lost half of its digits.
+_MODERATE_Z = 15
 
 
 class Binary:
@@ -52,21 +52,15 @@ class Binary:
         goal = objective(task, self.mle, self.coef, self.strength)
         self.prediction = self._classified(prob)
 
-        x = check_features(task) if self.strength is None else None
         self.descent = None
-        if by_solver:
-            page.maximise(goal, b)
-            if settings.solve:
-                task.calculate().solve(page)
-        else:
+        if not by_solver:
             from excelml.models.logistic.steps import descend
 
             self.descent = descend(task, b, self.strength)
-        largest_z = task.calculate().number(MAX(ABS(MMULT(task.x, self.coef) + self.constant)))
-        is_moderate = largest_z < MODERATE_Z
-        if x is not None and not (is_moderate and by_solver and settings.solve):
-            check_separation(task, x)
-        if is_moderate and by_solver:
+            return
+        page.maximise(goal, b)
+        largest_z = MAX(ABS(MMULT(task.x, self.coef) + self.constant))
+        if maximise(task, b, largest_z, self.strength is not None) < _MODERATE_Z:
             prob.fill(1 / (1 + EXP(negated(parts))))
             lh.fill(y * LN(prob) + (1 - y) * LN(1 - prob))
 
@@ -87,7 +81,11 @@ class Binary:
             task.judge(self.status, decrement <= TOLERANCE)
         else:
             task.judge(self.status, AND(decrement <= TOLERANCE, self.descent.has_settled), "not converged")
-        warn_if_unsolved(task, self.status, "" if self.descent is None else self.descent.advice)
+            if task.calculate().value(self.status) != SOLVED:
+                task.warn(
+                    "not-converged",
+                    f"The coefficients of logistic are short of the optimum. {self.descent.advice}",
+                )
 
         share = page.workings.lines("The intercept alone").add(
             "share of positive rows", task.train.mean(task.y)

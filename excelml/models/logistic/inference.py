@@ -33,14 +33,14 @@ def infer(task: Task, coefficients: Table, b: Range, prob: Range, strength: Rang
         centre = table.column("weighted mean", Array(MMULT(x.T, train.weight * variance) / weight))
         centred = x - centre.T
     slope = MMULT(TRANSPOSE(centred), train.weight * residual)
-    gradient = table.column("gradient", Array(slope if strength is None else slope - coef / strength))
+    gradient = slope if strength is None else slope - coef / strength
 
     products = MMULT(TRANSPOSE(centred * (train.weight * variance)), centred)
     if strength is not None:
         products += (position == position.T) / strength
     information = workings.table("Information matrix H", names).column(names, Array(products))
     curvature = invert(workings, names, information)
-    decrement = curvature.form(table.column("scaled gradient", gradient / curvature.scale))
+    decrement = curvature.form(table.column("scaled gradient", Array(gradient / curvature.scale)))
 
     error = coefficients.column("std error")
     spread = SQRT(INDEX(curvature.inverse, position, position)) / curvature.scale

@@ -9,16 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from excelml.book.values import Floats
+from excelml.errors import ModelError
 from excelml.layout.expression import Array, Expr
 from excelml.layout.functions import EXP, IF, IFERROR, INDEX, MIN_OF, MINVERSE, MMULT, SQRT, SUMPRODUCT, SUMSQ
 from excelml.layout.page import Page
 from excelml.layout.panels import Label
 from excelml.layout.ranges import Range
 from excelml.models.collinear import refuse_collinear
-from excelml.models.task import SOLVED, Task
+from excelml.models.task import Task
 
-# Past this size of z, 1 - prob has lost half its digits. Separated classes drive z far beyond it.
-MODERATE_Z = 15
+# Separated classes drive z far beyond this size, so a fit that stays below it needs no test for them.
+_SUSPECT_Z = 12
+_FAR = 100
 _LARGEST_EXPONENT = 700
 
 
@@ -32,7 +34,7 @@ def penalty_input(task: Task) -> Range | None:
     if strength is None or math.isinf(strength):
         return None
     return task.parameter(
-        "C", float(strength), "penalty_C", "the smaller it is, the stronger the penalty", minimum=1e-300
+        "C", float(strength), "penalty_C", "the smaller it is, the stronger the penalty", minimum=1e-9
     )
 
 
@@ -55,20 +57,44 @@ def objective(task: Task, likelihood: Range, slopes: Range, strength: Range | No
     )
 
 
-def check_features(task: Task) -> Floats:
-    """The training rows' features, which without a penalty must not repeat one another."""
-    x = task.calculate().values(task.x)
-    x = x if task.training.all() else x[task.training]
+def check_features(task: Task) -> None:
+    """Without a penalty, no feature may repeat a combination of others."""
     if not task.is_trial:
-        refuse_collinear(task, x, "give a penalty such as --C 1")
-    return x
+        refuse_collinear(task, _training(task, task.x), "give a penalty such as --C 1")
 
 
-def check_separation(task: Task, x: Floats) -> None:
+def check_separation(task: Task) -> None:
     from excelml.models.logistic.separation import refuse_separation
 
-    codes = task.calculate().values(task.y)[task.training, 0].astype(np.intp)
-    refuse_separation(task, x, codes)
+    refuse_separation(task, _training(task, task.x), _training(task, task.y)[:, 0].astype(np.intp))
+
+
+def _training(task: Task, cells: Range) -> Floats:
+    values = task.calculate().values(cells)
+    return values if task.training.all() else values[task.training]
+
+
+def maximise(task: Task, b: Range, largest_z: Expr, is_penalised: bool) -> float:
+    """Solve the sheet, or say why it has no answer. Returns the largest size of z."""
+    if not is_penalised:
+        check_features(task)
+    calculation = task.calculate()
+    x = calculation.values(task.x)
+    # A feature such as a timestamp hardly differs from the intercept, so it is solved for as measured from
+    # its first value. That changes only the intercept, which is then moved back.
+    origin = np.where(task.settings.intercept & (np.abs(x[0]) > _FAR * np.ptp(x, axis=0)), x[0], 0)
+    if origin.any():
+        calculation.set(task.x, x - origin)
+    solution = calculation.solve(task.page) if task.settings.solve else None
+    size = calculation.number(largest_z)
+    if origin.any():
+        found = calculation.values(b)
+        b.fill(np.vstack([found[0] - origin @ found[1:], found[1:]]))
+    if not is_penalised and not (solution and solution.status in ("optimal", "local") and size < _SUSPECT_Z):
+        check_separation(task)
+    if solution and solution.failure:
+        raise ModelError(*solution.failure)
+    return size
 
 
 class Curvature(NamedTuple):
@@ -99,8 +125,3 @@ def measures_of_fit(task: Task, likelihood: Range, null: Expr, parameters: int) 
     task.fit.add(
         "AIC", 2 * parameters - 2 * likelihood, note="for comparing models: lower is better", name="AIC"
     )
-
-
-def warn_if_unsolved(task: Task, status: Range, advice: str) -> None:
-    if task.settings.solve and task.calculate().value(status) != SOLVED:
-        task.warn("not-converged", f"The coefficients of logistic are short of the optimum. {advice}")

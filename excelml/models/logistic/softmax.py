@@ -13,14 +13,11 @@ from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Label, Table, Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.logistic.likelihood import (
-    MODERATE_Z,
-    check_features,
-    check_separation,
     invert,
+    maximise,
     measures_of_fit,
     objective,
     penalty_input,
-    warn_if_unsolved,
 )
 from excelml.models.plots import curve, plain_inputs, points_by_class
 from excelml.models.sums import linear
@@ -53,11 +50,7 @@ class Softmax:
         page.maximise(objective(task, self.mle, self.coef, self.strength), free)
         self.prediction = self._classified(rows, z)
 
-        x = check_features(task) if self.strength is None else None
-        if settings.solve:
-            task.calculate().solve(page)
-        if x is not None and not (settings.solve and task.calculate().number(MAX(ABS(z))) < MODERATE_Z / 2):
-            check_separation(task, x)
+        maximise(task, free, 2 * MAX(ABS(z)), self.strength is not None)
 
     def _scores(self, table: Table, x: Range) -> Range:
         has_intercept = self.task.settings.intercept
@@ -80,7 +73,6 @@ class Softmax:
             page.publish("intercept", self.b[0, :], classes)
         page.publish("coef", self.coef.T, classes, task.features.names)
         task.judge(self.status, self._decrement() <= TOLERANCE)
-        warn_if_unsolved(task, self.status, "Try --standardize, or a smaller --C.")
 
         table = page.workings.table("The intercepts alone", classes, corner="class")
         code = table.column("code", np.arange(len(classes)))
@@ -107,25 +99,24 @@ class Softmax:
 
         names = [joined(joined(name, ": "), term) for name in task.outcome.classes[:-1] for term in terms]
         table = workings.table("Gradient", names)
-        position, gradient = (
-            table.column("term", np.arange(len(names)))[: len(terms), :],
-            table.column("gradient"),
-        )
+        position = table.column("term", np.arange(len(names)))[: len(terms), :]
+        gradient = table.column("scaled gradient")
         information = workings.table("Information matrix H", names).column(names)
+        curvature = invert(workings, names, information)
         *others, last = prob.columns
         spans = [slice(n * len(terms), (n + 1) * len(terms)) for n in range(len(others))]
         for a, (down, first) in enumerate(zip(spans, others, strict=True)):
             residual = (y == a) - first - ((y == len(others)) - last)
             pull = ridge * (self.b[:, a] - self.b[:, -1])
-            gradient[down, :].fill(Array(MMULT(design.T, weight * residual) - pull))
+            gradient[down, :].fill(
+                Array((MMULT(design.T, weight * residual) - pull) / curvature.scale[down, :])
+            )
             for b, (across, second) in enumerate(zip(spans, others, strict=True)):
                 shared: Expr = first + last if a == b else last
                 variance = weight * (shared - (first - last) * (second - last))
                 penalty = (position == position.T) * ridge * (2 if a == b else 1)
                 information[down, across].fill(Array(MMULT(TRANSPOSE(design * variance), design) + penalty))
-        curvature = invert(workings, names, information)
-        decrement = curvature.form(table.column("scaled gradient", gradient / curvature.scale))
-        return workings.lines("Test of the optimum").add("gᵀH⁻¹g", decrement, format="0.0E+00")
+        return workings.lines("Test of the optimum").add("gᵀH⁻¹g", curvature.form(gradient), format="0.0E+00")
 
     def _chart(self) -> None:
         task, classes, names = self.task, self.task.outcome.classes, self.task.features.names

@@ -25,7 +25,7 @@ from excelml.layout.functions import (
 from excelml.layout.panels import Label, Table, Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.encoding import measure_scaling
-from excelml.models.logistic.likelihood import probability
+from excelml.models.logistic.likelihood import check_features, check_separation, probability
 from excelml.models.task import Task
 
 _NEWTON_STEPS, _MOST_NEWTON_STEPS = 18, 36
@@ -113,6 +113,9 @@ class _Steps:
 
 
 def descend(task: Task, b: Range, strength: Range | None) -> Descent:
+    if strength is None:
+        check_features(task)
+        check_separation(task)
     steps = _Steps(task, strength)
     if task.settings.method == "newton":
         path = _newton(steps)
@@ -122,7 +125,10 @@ def descend(task: Task, b: Range, strength: Range | None) -> Descent:
         advice = "Leave out --method, or give a stronger penalty."
     else:
         path = _gradient_descent(steps)
-        has_settled, advice = True, "Descent is slow: try another learning rate, or --method newton."
+        has_settled, advice = (
+            True,
+            "Descent is slow: try another learning rate, --standardize or --method newton.",
+        )
     steps.hand_over(path[-1, :], b)
     return Descent(has_settled, advice, *steps.losses(path))
 

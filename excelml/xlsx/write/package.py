@@ -65,6 +65,7 @@ def write_workbook(book: Book, appearances: Mapping[str, Appearance], stream: IO
 def _add_sheet(workbook: Any, book: Book, sheet: Sheet, appearance: Appearance) -> None:
     worksheet = workbook.add_worksheet(sheet.name)
     worksheet.hide_gridlines(2)
+    worksheet.set_zoom(appearance.zoom)
     worksheet.set_landscape()
     worksheet.set_paper(_A4)
     worksheet.fit_to_pages(1, 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import TypeAlias
@@ -14,6 +13,7 @@ from excelml.book.cells import Block, Entry
 from excelml.book.values import CellError, Floats, Value, all_numbers, bits, unbox
 from excelml.formula.address import cell_name, column_letters
 from excelml.formula.render import pieces, render, render_ref
+from excelml.xlsx.markup import encode_text, escape
 
 # The text at one place in every row of a chunk: the same for all rows, or one for each.
 Strand: TypeAlias = bytes | list[bytes]
@@ -21,7 +21,6 @@ Strand: TypeAlias = bytes | list[bytes]
 _CHUNK_CELLS = 30_000
 _FEWEST_CHUNK_ROWS = 50
 _POINTS_PER_PIXEL = 0.75
-_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def sheet_rows(
@@ -134,8 +133,7 @@ def _form(value: Value, is_formula: bool) -> tuple[bytes, bytes]:
 
 
 def _markup(text: str) -> str:
-    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+    return escape(encode_text(text)).decode()
 
 
 def _woven(strands: list[Strand], rows: int) -> bytes:
