@@ -39,6 +39,8 @@ class Choices(NamedTuple):
     keep_duplicates: bool = False
     keep_incomplete: bool = False
     quantity: bool = False
+    # Which of the table's rows test, if they are not to be drawn.
+    tested: Mask | None = None
 
 
 class Fill(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import get_args
 
 import numpy as np
@@ -45,7 +46,10 @@ def prepare(table: Table, choices: Choices | None = None) -> Dataset:
         outcome = outcome and outcome.take(kept)
 
     target = _target(table, outcome, choices.positive) if outcome and choices.supervised else None
-    split = _split(int(np.count_nonzero(kept)), outcome, choices, notes)
+    if choices.tested is None:
+        split = _split(int(np.count_nonzero(kept)), outcome, choices, notes)
+    else:
+        split = _given_split(choices.tested[kept], outcome, choices, notes)
     if target:
         _check_training_classes(target, split)
         notes.append(_describe_target(target))
@@ -207,6 +211,21 @@ def _split(rows: int, outcome: Column | None, choices: Choices, notes: list[str]
     if len(split.test):
         how = f"seed {choices.seed}" + ", stratified" * choices.stratify
         notes.append(f"{len(split.train):,} rows train the model and {len(split.test):,} test it ({how}).")
+    return split
+
+
+def _given_split(tested: Mask, outcome: Column | None, choices: Choices, notes: list[str]) -> Split:
+    """Folds follow the order of the draw, so a split that the settings would draw again keeps that order."""
+    said: list[str] = []
+    with suppress(InputError):
+        drawn = _split(len(tested), outcome, choices, said)
+        if np.array_equal(np.sort(drawn.test), np.flatnonzero(tested)):
+            notes += said
+            return drawn
+    split = Split(np.flatnonzero(~tested), np.flatnonzero(tested))
+    if len(split.train) < 2:
+        raise InputError("too-few-rows", "Fewer than 2 complete rows are marked to train. Mark more.")
+    notes.append(f"{len(split.train):,} rows train the model and {len(split.test):,} test it, as marked.")
     return split
 
 

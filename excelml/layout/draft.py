@@ -6,11 +6,13 @@ import io
 from typing import IO, Any, NamedTuple
 
 from excelml.book.appearance import Appearance
+from excelml.book.cells import Block
 from excelml.book.workbook import Book, DefinedName, Sheet
 from excelml.formula.tree import Ref
 from excelml.layout.calculation import Calculation
 from excelml.layout.dressing import dress
 from excelml.layout.page import Page, Rank
+from excelml.layout.ranges import Patch
 from excelml.xlsx.solver_names import problem_names
 
 
@@ -20,6 +22,8 @@ class Finished(NamedTuple):
     book: Book
     appearances: dict[str, Appearance]
     results: dict[str, dict[str, Any]]
+    # The blocks of each patch that is on a sheet.
+    blocks: dict[Patch, list[Block]]
 
     def write(self, stream: IO[bytes]) -> None:
         from excelml.xlsx.write.package import write_workbook
@@ -48,12 +52,13 @@ class Draft:
 
     def finish(self) -> Finished:
         calculation = self.calculate()
-        finished = Finished(Book(), {}, {})
+        finished = Finished(Book(), {}, {}, {})
         for page, placement in calculation.placements.items():
             blocks = {
                 patch: list(map(calculation.computed, calculation.blocks[patch]))
                 for patch in placement.patches
             }
+            finished.blocks.update(blocks)
             cells = finished.book.add_sheet(Sheet(page.name)).cells
             for patch_blocks in blocks.values():
                 for block in patch_blocks:

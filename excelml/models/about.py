@@ -58,7 +58,9 @@ def about_sheet(draft: Draft, dataset: Dataset, origin: Origin, tasks: Sequence[
     for role, name, meaning in _KINDS:
         key.add(name, 1.5, role, format="0.0", note=meaning)
 
-    text = json.dumps(_stored(dataset, origin, tasks), ensure_ascii=False)
+    text = json.dumps(_stored(dataset, origin, tasks), separators=(",", ":"))
+    # Spreadsheet programs may trim the spaces at a cell's ends.
+    text = text.replace(" ", r"\u0020")
     pieces = [text[start : start + _SETTINGS_PER_CELL] for start in range(0, len(text), _SETTINGS_PER_CELL)]
     stored = page.paragraph("Settings for excelml refit and predict", zone=Zone.ROWS)
     page.define("excelml_settings", stored.verbatim(pieces))
@@ -71,8 +73,12 @@ def _stored(dataset: Dataset, origin: Origin, tasks: Sequence[Task]) -> dict[str
     return {
         "models": [task.page.name for task in tasks],
         "options": origin.options,
+        "source": dataset.source,
+        "digest": origin.digest,
         "data_sheet": tasks[0].source.page.name,
+        "labels": [label.name for label in dataset.labels],
         "target": target and target.name,
+        "classes": bool(target and target.levels),
         "features": {feature.name: feature.column.kind.value for feature in dataset.features},
     }
 

@@ -14,7 +14,7 @@ from excelml.layout.page import Page, Rank
 from excelml.models.about import Origin, about_sheet
 from excelml.models.catalogue import MODELS, fitter
 from excelml.models.encoding import Features
-from excelml.models.new_rows import Model, scoring_sheet, try_it
+from excelml.models.new_rows import Describer, Model, scoring_sheet, try_it
 from excelml.models.scores import assess
 from excelml.models.settings import Settings, check_together, settings_for
 from excelml.models.source import Source
@@ -52,6 +52,7 @@ def assemble(dataset: Dataset, origin: Origin) -> Assembled:
 
     tasks: dict[str, Task] = {}
     supervised: dict[str, Model] = {}
+    describers: dict[str, Describer] = {}
     scores = None
     for name in sorted(names, key=lambda name: name != "pca"):
         if MODELS[name].predicts:
@@ -61,12 +62,14 @@ def assemble(dataset: Dataset, origin: Origin) -> Assembled:
             tasks[name] = Task(pages[name], source, settings_for(name, options)[0])
             fitted = fitter(name)(tasks[name])
             fitted.report()
+            if hasattr(fitted, "describer"):
+                describers[name] = fitted.describer()
             if name == "pca" and "components" in options:
                 scores = fitted.features
         _warn_if_too_large_for_excel(tasks[name])
 
-    if supervised:
-        scoring_sheet(draft, source, supervised)
+    if supervised or describers:
+        scoring_sheet(draft, source, {**supervised, **describers})
     if len(names) > 1:
         from excelml.models.summary import summary_sheet
 

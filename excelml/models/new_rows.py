@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +49,14 @@ class Model(NamedTuple):
     task: Task
     fitted: Supervised
     is_classifier: bool
+
+
+class Describer(NamedTuple):
+    """A model with no target. `describe` adds what it needs to a table of rows, given their features."""
+
+    headers: Sequence[str]
+    describe: Callable[[Table, Range], Expr]
+    number_format: str
 
 
 class _Checked(NamedTuple):
@@ -164,7 +172,7 @@ def _typical(feature: Feature, training: Mask) -> Value:
     )
 
 
-def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model]) -> None:
+def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model | Describer]) -> None:
     page = draft.page(SCORING_SHEET, "Score new rows", Rank.SCORING)
     page.intro.add(
         f"Type or paste up to {SCORING_ROWS} rows into the yellow cells. Predictions appear to their right."
@@ -184,8 +192,15 @@ def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model]) -> 
     checked = _checked(source, workings, typed)
     is_shown = workings.column("is shown", is_typed * checked.is_usable, format=WHOLE) == 1
     for name, model in models.items():
-        prediction = _predicted(model, workings, checked)
         owner, key = f"{name}: " if len(models) > 1 else "", name.replace("-", "_")
+        if isinstance(model, Describer):
+            found = IF(is_shown, model.describe(workings, checked.x), "")
+            cells = table.column(
+                [owner + header for header in model.headers], found, format=model.number_format
+            )
+            page.define(f"{key}_prediction", cells)
+            continue
+        prediction = _predicted(model, workings, checked)
         answer = IF(is_shown, _answer(model, prediction), "")
         header = f"{owner}predicted {model.task.outcome.name}"
         page.define(

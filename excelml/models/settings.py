@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, get_args
 
 from excelml.data.column import Level
@@ -76,10 +77,16 @@ class Settings(NamedTuple):
     method: Method = "solver"
     init_rows: Sequence[int] = ()
     live: bool = False
+    # The values that the user typed into this model's named input cells.
+    edited: Mapping[str, float] = MappingProxyType({})
 
 
+DEFAULT_FOLDS = 5
 # The parameters that may have several values, and whether a larger value makes a simpler model.
 LARGER_IS_SIMPLER = {"alpha": True, "C": False, "k": True, "gamma": False, "degree": False}
+
+# The input cells that stand for an option, by their defined names.
+OPTION_OF_INPUT = {"alpha": "alpha", "penalty_C": "C", "gamma": "gamma", "neighbours": "k"}
 
 _BASIS_OPTIONS = {"poly": "degree", "gaussian": "gamma", "spline": "knots"}
 _ON_BY_DEFAULT = ("solve", "shuffle", "intercept")
@@ -192,6 +199,12 @@ def settings_for(model: str, options: Mapping[str, Any]) -> tuple[Settings, Grid
         for option in Settings._fields
         if option in options_used(model, options) & {*options}
     }
+    own["edited"] = options.get("inputs", {}).get(model, {})
+    for name in OPTION_OF_INPUT.keys() & own["edited"].keys():
+        option = OPTION_OF_INPUT[name]
+        if len(own.get(option, ())) > 1:
+            own.setdefault("cv", DEFAULT_FOLDS)
+        own[option] = [_checked(option, own["edited"][name])]
     lists = {option: values for option, values in own.items() if option in LARGER_IS_SIMPLER}
     grid = {option: tuple(values) for option, values in lists.items() if len(values) > 1}
     return Settings(**(own | {option: values[0] for option, values in lists.items()})), grid

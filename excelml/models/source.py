@@ -71,7 +71,7 @@ class Source:
         if target and shown is not None:
             self.outcome = self._outcome(target, shown)
         self.levels = {
-            position: known_levels(page.workings, feature)
+            position: page.workings.define(f"levels_{position + 1}", known_levels(page.workings, feature))
             for position, feature in enumerate(dataset.features)
             if feature.is_category
         }

@@ -109,7 +109,8 @@ class Task:
         maximum: float | None = None,
     ) -> Range:
         """A number that the user may change, under a defined name. An int must stay whole."""
-        cell = self.page.define(name, self.inputs.add(label, value, Role.INPUT, note=note))
+        typed = self.settings.edited.get(name, value)
+        cell = self.page.define(name, self.inputs.add(label, typed, Role.INPUT, note=note))
         return self.page.validate(cell, minimum=minimum, maximum=maximum, whole=isinstance(value, int))
 
     def status(self) -> Range:

@@ -19,11 +19,10 @@ from excelml.layout.numbers import PERCENT
 from excelml.layout.ranges import Range
 from excelml.models.checksum import freshness
 from excelml.models.scores import UNDEFINED, accuracy, mean_squared_error, r_squared
-from excelml.models.settings import LARGER_IS_SIMPLER, Grid, Settings
+from excelml.models.settings import DEFAULT_FOLDS, LARGER_IS_SIMPLER, Grid, Settings
 from excelml.models.sums import Weighted
 from excelml.models.task import Supervised, Task
 
-DEFAULT_FOLDS = 5
 _TIE = 1e-12
 
 # Fits the model to these rows, in a workbook of its own.

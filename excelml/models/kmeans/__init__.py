@@ -17,6 +17,7 @@ from excelml.models.kmeans.charts import cluster_charts, elbow
 from excelml.models.kmeans.formulas import Clusters, distances, nearest_or_none
 from excelml.models.kmeans.search import Search, lloyd
 from excelml.models.kmeans.steps import STEPS, take_steps
+from excelml.models.new_rows import Describer
 from excelml.models.scatter import where_used
 from excelml.models.task import REFIT, Task
 
@@ -93,6 +94,12 @@ class KMeans:
                 "centre updates", self.moves, Role.RECORDED, format=WHOLE, note=note, name="centre_updates"
             )
         elbow(task, self._inertias(), self.k)
+
+    def describer(self) -> Describer:
+        is_used = self.steps and self.steps.is_used
+        return Describer(
+            ["cluster"], lambda rows, x: nearest_or_none(distances(rows, x, self.centres, is_used)), WHOLE
+        )
 
     def _objective(self) -> str:
         task, settings = self.task, self.task.settings

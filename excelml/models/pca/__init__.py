@@ -14,6 +14,7 @@ from excelml.layout.functions import MAX_OF, MMULT, SUMPRODUCT, TRANSPOSE
 from excelml.layout.panels import Table, joined
 from excelml.layout.ranges import Range
 from excelml.models.encoding import Features
+from excelml.models.new_rows import Describer
 from excelml.models.pca.report import report
 from excelml.models.pca.squaring import SIGN_DIGITS, by_squaring
 from excelml.models.scatter import in_use
@@ -54,6 +55,10 @@ class Components:
         table = task.page.table("Covariance matrix, V", names, note="It divides by one less than the rows.")
         products = MMULT(TRANSPOSE(task.train.weight * x), x)
         return table.column(names, Array(products / MAX_OF(task.train.size - 1, 1)))
+
+    def describer(self) -> Describer:
+        features, done = self.features, len(self.task.source.features.steps)
+        return Describer(self.names[: features.x.width], lambda rows, x: features.of(rows, x, done), "0.0000")
 
     def report(self) -> None:
         report(self.task, self.status, self.covariance, self.vectors, self.names, self.features.x)
