@@ -15,7 +15,7 @@ from excelml.engine.program import Program
 from excelml.engine.structure import lift_kinks, substituted
 from excelml.engine.tensor import Degree, Op, Tensor, tensor
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Bounds, Conflict, Duals, Model, Outcome
+from excelml.solver.model import Bounds, Duals, Model, Outcome
 
 # A switch with a larger coefficient than this leaks through HiGHS's tolerance for whole numbers.
 _LARGEST_SWITCH = 1e8
@@ -99,17 +99,18 @@ class Unkinked:
         duals = outcome.duals
         if duals is not None:
             prices = duals.variables[: self.real.size].copy()
-            below = np.where(x[self.split] < 0, -duals.variables[self.halves], prices[self.split])
+            # Below 0 it is q that moves; a lower bound of 0 holds only against what going below would gain.
+            at, falling = x[self.split], -duals.variables[self.halves]
+            floor = np.where(
+                self.real.bounds.lower[self.split] == 0,
+                np.maximum(falling, 0),
+                np.minimum(prices[self.split], 0),
+            )
+            below = np.where(at < 0, falling, np.where(at > 0, prices[self.split], floor))
             is_held = (x == self.real.bounds.lower) | (x == self.real.bounds.upper)
             prices[self.split] = below * is_held[self.split]
             duals = Duals(duals.rows[: self.real.height], prices)
         return Outcome(outcome.status, x, outcome.gap, duals)
-
-    def real_conflict(self, conflict: Conflict | None) -> Conflict | None:
-        if conflict is None or len(self.split):
-            return None
-        rows, lower, upper, irreducible = conflict
-        return Conflict(rows[rows < self.real.height], lower, upper, irreducible)
 
     def is_convex_at_start(self) -> bool:
         """Whether, by the slopes at the start, every kink is pressed against its pieces."""

@@ -18,9 +18,11 @@ _State = highspy.HighsModelStatus
 _SMALL = 20_000
 
 
-def solve_linear(matrices: Matrices, run: Run) -> Outcome:
+def solve_linear(matrices: Matrices, run: Run, start: Floats | None = None) -> Outcome:
     program = LinearProgram(matrices, run)
     program.is_shown = True
+    if start is not None and program.is_integer and start.any() and matrices.allows(start):
+        program.highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start / program.units)
     state = program.solve()
     if state in (_State.kInfeasible, _State.kUnbounded, _State.kUnboundedOrInfeasible):
         return without_optimum(matrices, run)
@@ -183,11 +185,12 @@ class LinearProgram:
         """Round the integers and solve for the rest, so that nothing leaks through a big coefficient."""
         integer, (lower, upper) = self.matrices.integer, self.matrices.bounds
         rounded = np.where(integer, np.round(x), x)
-        if integer.all() or self.run.stopped_by:
+        if integer.all() or (self.run.stopped_by and self.matrices.allows(rounded)):
             return rounded
         fixed = Bounds(np.where(integer, rounded, lower), np.where(integer, rounded, upper))
         rest = LinearProgram(self.matrices._replace(bounds=fixed, integer=np.zeros_like(integer)), self.run)
-        return rest.point() if rest.solve() == _State.kOptimal else rounded
+        rest.highs.run()
+        return rest.point() if rest.highs.getModelStatus() == _State.kOptimal else rounded
 
     def duals(self) -> Duals:
         solution = self.highs.getSolution()

@@ -10,7 +10,7 @@ import numpy as np
 from excelml.book.values import Floats, Indices, Mask
 from excelml.engine.links import Sparse
 from excelml.engine.tensor import Degree
-from excelml.solver.model import Bounds, Model
+from excelml.solver.model import AIM, Bounds, Model
 
 _ROUNDS = 4
 
@@ -55,6 +55,11 @@ class Matrices(NamedTuple):
         return cls(
             float(constants[0]), costs, rows, limits.in_units(constants[1:], 1.0), model.bounds, model.integer
         )
+
+    def allows(self, x: Floats) -> bool:
+        values = self.rows.times(x)
+        meets_rows = (self.limits.excess(values) <= AIM * np.maximum(np.abs(values), 1.0)).all()
+        return bool(meets_rows and not self.bounds.excess(x).any() and not (x[self.integer] % 1).any())
 
     def with_binaries(
         self, count: int, entries: Sequence[tuple[Indices, Indices, Floats]], limits: Bounds

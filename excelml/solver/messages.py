@@ -41,8 +41,9 @@ def _variables(statement: Statement, positions: Indices) -> str:
 def infeasible(statement: Statement, conflict: Conflict | None) -> Notice:
     if conflict is None:
         return Notice("infeasible", "no values meet all of the constraints; relax or drop one")
+    conflict = conflict.within(statement.model)
     lower, upper = statement.lower_entries[conflict.lower], statement.upper_entries[conflict.upper]
-    rows = statement.row_entries[conflict.rows[conflict.rows < len(statement.row_entries)]]
+    rows = statement.row_entries[conflict.rows]
     entries = np.concatenate([rows, np.unique(np.concatenate([lower[lower >= 0], upper[upper >= 0]]))])
     text = listed(
         [entry_text(statement, entry) for entry in entries[:_MOST_IN_CONFLICT].tolist()], len(entries)

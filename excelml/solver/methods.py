@@ -17,6 +17,8 @@ def optimise(model: Model, run: Run) -> Outcome:
     if model.degree <= Degree.AFFINE:
         return _linear(model, Matrices.of(model), run)
     outcome = _without_kinks(model, run) if model.degree == Degree.KINKED else None
+    if model.degree == Degree.STEPPED:
+        outcome = _without_iferror(model, run)
     if outcome is None and model.integer.any():
         from excelml.solver.search import try_all
 
@@ -37,7 +39,8 @@ def _linear(model: Model, matrices: Matrices, run: Run) -> Outcome:
     from excelml.solver.linear import solve_linear
 
     run.method = "integer" if matrices.integer.any() else "linear"
-    outcome = solve_linear(matrices.with_permutations(model.permutations), run)
+    start = model.start if len(matrices.costs) == model.size and not model.permutations else None
+    outcome = solve_linear(matrices.with_permutations(model.permutations), run, start)
     return outcome if outcome.x is None else outcome._replace(x=outcome.x[: model.size])
 
 
@@ -77,6 +80,39 @@ def _by_branching(model: Model, run: Run) -> Floats | None:
     return branch_and_bound(model, relax, run, _MOST_UNPROVED_NODES).x
 
 
+def _without_iferror(model: Model, run: Run) -> Outcome | None:
+    from excelml.solver.masking import unmasked
+
+    strict = unmasked(model, run)
+    if strict is None or strict.degree > Degree.KINKED:
+        return None
+    # A polynomial, with or without kinks, gives no error anywhere, so its optimum is the real one.
+    if strict.degree <= Degree.QUADRATIC or (strict.degree == Degree.KINKED and _is_polynomial(strict)):
+        return optimise(strict, run)
+    # A whole number is often exactly 0, where the fallback of a ratio is meant to count.
+    if model.integer.any():
+        return None
+    outcome = optimise(strict, run)
+    if not outcome.solved or outcome.x is None or model.rank(outcome.x)[0]:
+        return None
+    if (
+        outcome.status is Status.FEASIBLE
+        and outcome.receding is None
+        and run.method != "search"
+        and not run.stopped_by
+    ):
+        from excelml.solver.search import search
+
+        return search(model, run, outcome.x)
+    return outcome
+
+
+def _is_polynomial(model: Model) -> bool:
+    from excelml.solver.kinks import Unkinked
+
+    return Unkinked(model).model.degree <= Degree.QUADRATIC
+
+
 def _without_kinks(model: Model, run: Run) -> Outcome | None:
     from excelml.solver.kinks import Unkinked
 
@@ -105,5 +141,5 @@ def _without_kinks(model: Model, run: Run) -> Outcome | None:
     if outcome is None:
         return None
     if outcome.status is Status.INFEASIBLE:
-        return Outcome(Status.INFEASIBLE, conflict=unkinked.real_conflict(outcome.conflict))
+        return outcome._replace(conflict=None) if len(unkinked.split) else outcome
     return unkinked.real_outcome(outcome)

@@ -82,6 +82,13 @@ class Conflict(NamedTuple):
     upper: Indices
     irreducible: bool = True
 
+    def within(self, model: Model) -> Conflict:
+        """Without the rows and variables that a rewriting of this model added."""
+        rows, lower, upper, irreducible = self
+        return Conflict(
+            rows[rows < model.height], lower[lower < model.size], upper[upper < model.size], irreducible
+        )
+
 
 class Outcome(NamedTuple):
     """What a method found. After a failure `x` is the nearest miss, or a direction of no limit, or None."""
@@ -144,6 +151,17 @@ class Model:
             if min(rows, columns) > 1:
                 yield from (*grid, *grid.T)
 
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [self.cost, *self.rows, *self.rights]
+
+    def with_outputs(self, outputs: Sequence[Tensor], variables: Tensor | None = None) -> Model:
+        rows, rights = outputs[1 : 1 + len(self.rows)], outputs[1 + len(self.rows) :]
+        rest = self.limits, self.bounds, self.integer, self.permutations
+        return Model(
+            self.variables if variables is None else variables, outputs[0], rows, *rest, rights, self.shapes
+        )
+
     def within(self, bounds: Bounds) -> Model:
         """The continuous problem between other bounds."""
         model = copy.copy(self)
@@ -160,9 +178,7 @@ class Model:
 
     @cached_property
     def _with_rights(self) -> Program:
-        return (
-            Program([self.variables], [self.cost, *self.rows, *self.rights]) if self.rights else self.program
-        )
+        return Program([self.variables], self.outputs) if self.rights else self.program
 
     def misses(self, points: Floats) -> tuple[Floats, Floats]:
         """Each point's cost, and by what share it misses each row. An error value gives NaN."""
@@ -172,10 +188,10 @@ class Model:
         sizes = np.maximum(np.abs(nearest + rights if self.rights else nearest), 1.0)
         return values[:, 0], np.abs(rows - nearest) / sizes
 
-    def measure(self, points: Floats) -> tuple[Floats, Floats]:
+    def measure(self, points: Floats, tolerance: Floats | float = AIM) -> tuple[Floats, Floats]:
         """Each point's cost, and its summed miss, which is 0 if it is feasible. Errors make both infinite."""
         costs, misses = self.misses(points)
-        missed = np.where(misses <= AIM, 0.0, misses).sum(axis=1)
+        missed = np.where(misses <= tolerance, 0.0, misses).sum(axis=1)
         broken = np.isnan(costs + missed)
         return np.where(broken, np.inf, costs), np.where(broken, np.inf, missed)
 

@@ -199,11 +199,7 @@ class _Descent:
                 + self.x * (self.step.sides[: model.size] == 0)
             )
             return False
-        is_faint = gain <= self.noise and is_feasible
         plain_length = float(np.abs(p / np.maximum(self.largest, 1e-300)).max())
-        if is_faint and gain >= self.last_gain / 1.5:
-            self.is_stationary = not self.drifts > 2
-            return False
         # Gains that keep shrinking while the steps do not are the mark of an optimum at infinity.
         is_outward = (
             (np.abs(p) > 1e-3 * np.abs(self.x)) & (p * self.x > 0) & (self.step.sides[: model.size] == 0)
@@ -211,8 +207,13 @@ class _Descent:
         is_drifting = gain < self.last_gain and plain_length > 0.7 * self.last_length and is_outward.any()
         self.drifts = self.drifts + 1 if is_drifting else 0
         self.receding = np.flatnonzero(is_outward) if self.drifts > 2 else None
-        if not self._search(gain):
+        has_moved = self._search(gain)
+        is_faint = gain <= self.noise and is_feasible
+        if not has_moved:
             self.is_stationary = gain <= 1e3 * self.noise and self.receding is None
+            return False
+        if is_faint and gain >= self.last_gain / 1.5:
+            self.is_stationary = self.receding is None
             return False
         if np.abs(self.x).max() > FAR:
             self.receding = np.flatnonzero(np.abs(self.x) > 1e-3 * FAR)
@@ -238,6 +239,9 @@ class _Descent:
             if share == 1 and model.row_degree > 1 and reached > enough:
                 x, point = self._corrected(x, point)
                 reached = self._merit(point)
+            if share == 1 and enough < reached < merit + 1e-3 * abs(merit) + gain:
+                self.noise = max(self.noise, self._rounding())
+                enough = merit - _ARMIJO * gain + self.noise
             if reached <= enough:
                 self.x, self.point, self.largest = x, point, np.maximum(self.largest, np.abs(x))
                 self.run.offer_values(x, point.values, model)
@@ -246,6 +250,15 @@ class _Descent:
             share *= min(max(share * gain / (2 * rise), 0.1), 0.5) if np.isfinite(rise) else 0.25
             x = model.bounds.clip(self.x + share * self.step.p)
         return False
+
+    def _rounding(self) -> float:
+        """How far rounding in all the formulas can move the cost, which cancellation hides from its size."""
+        weights = np.concatenate([[1.0], self.penalties])
+        adjoints = self.point.adjoints(weights, self.model.program.steps)
+        effects = (
+            np.nan_to_num(adjoint * self.point.data(step).ravel()) for step, adjoint in adjoints.items()
+        )
+        return float(1e-15 * np.sqrt(sum(effect @ effect for effect in effects)))
 
     def _corrected(self, x: Floats, point: Point) -> tuple[Floats, Point]:
         """A straight step leaves a curved row; aim again, allowing for how far it did."""

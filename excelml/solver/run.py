@@ -46,7 +46,7 @@ class Run:
 
     def offer(self, x: Floats, rank: tuple[float, float], model: Model) -> None:
         """Remember the best point of the user's model; those of a relaxed one count if it allows them."""
-        if rank < self.best_rank and model.program is self.model.program and self.model.allows(x):
+        if rank < self.best_rank and model.variables is self.model.variables and self.model.allows(x):
             self.best, self.best_rank = x.copy(), rank
             if not rank[0]:
                 self.show(rank[1])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from excelml.book.values import Floats
-from excelml.solver.model import Bounds, Model, Outcome
+from excelml.solver.model import AIM, Bounds, Model, Outcome
 from excelml.solver.moves import Moves
 from excelml.solver.newton import FAR, newton
 from excelml.solver.run import Run
@@ -84,7 +84,7 @@ def search(model: Model, run: Run, start: Floats | None = None) -> Outcome:
     state.best_of(state.space.snapped(model.start)[None])
     state.explore(model.start if start is None else start)
     best = state.best
-    if best.miss:
+    if best.miss and model.rank(best.x)[0]:
         return Outcome(Status.FAILED, state.nearest())
     if np.abs(best.x).max() > FAR:
         return Outcome(Status.FAILED, receding=np.flatnonzero(np.abs(best.x) > FAR))
@@ -112,14 +112,14 @@ class _Search:
     def measure(self, points: Floats) -> tuple[Floats, Floats]:
         self.run.check()
         self.work += len(points) * self.model.work + _WORK_PER_STEP * len(self.model.program.steps)
-        costs, misses = self.model.measure(points)
+        costs, misses = self.model.measure(points, self.space.tolerance)
         if self.model.permutations:
             misses = misses + self.model.bounds.excess(points).sum(axis=1)
         first = np.lexsort([costs, misses])[0]
         found = Found(float(misses[first]), float(costs[first]), points[first].copy())
         if found.beats(self.best) and self.model.allows(found.x):
             self.best = found
-            self.run.offer(found.x, found[:2], self.model)
+            self.run.offer(found.x, (found.miss * (found.miss > AIM), found.cost), self.model)
         return costs, misses
 
     def best_of(self, points: Floats) -> Found:

@@ -53,7 +53,8 @@ def repaired(space: Space, x: Floats, weights: Floats, run: Run) -> Floats:
 
 def slid(space: Space, x: Floats, run: Run) -> Floats:
     """Follow the tangent as far as it is borne out, within a box that shrinks when it is not."""
-    rank, radius, failures = space.model.rank(x), 1.0, 0
+    costs, misses = space.model.measure(x[None], space.tolerance)
+    rank, radius, failures = (misses[0], costs[0]), 1.0, 0
     tangent = _tangent(space, x)
     for _ in range(12):
         reach = radius * space.sizes(x)
@@ -65,7 +66,7 @@ def slid(space: Space, x: Floats, run: Run) -> Floats:
         trial = space.snapped(trial)
         trials = space.snapped(x + np.array([[1.0], [0.5], [0.2]]) * (trial - x))
         trials[0] = trial
-        costs, misses = space.model.measure(trials)
+        costs, misses = space.model.measure(trials, space.tolerance)
         best = np.lexsort([costs, misses])[0]
         if (misses[best], costs[best]) < rank:
             x, rank = trials[best], (misses[best], costs[best])

@@ -7,14 +7,14 @@ import time
 import numpy as np
 
 from excelml.book.problem import Goal, Problem, Relation
-from excelml.book.values import Floats
+from excelml.book.values import Floats, Indices
 from excelml.engine.engine import Engine
 from excelml.engine.tensor import Degree
 from excelml.engine.trace import assign
 from excelml.errors import ModelError, Notice
 from excelml.solver import messages
 from excelml.solver.methods import optimise
-from excelml.solver.model import PRECISION, Conflict, Outcome
+from excelml.solver.model import PRECISION, Conflict, Model, Outcome
 from excelml.solver.run import Run, Stopped
 from excelml.solver.solution import Options, Solution, Status
 from excelml.solver.statement import NON_NEGATIVE, Statement
@@ -22,6 +22,7 @@ from excelml.solver.statement import NON_NEGATIVE, Statement
 __all__ = ["Options", "Solution", "Status", "solve"]
 
 _DEFAULTS = Options()
+_MOST_PROBED = 200
 
 
 def solve(engine: Engine, problem: Problem, options: Options = _DEFAULTS) -> Solution:
@@ -54,6 +55,11 @@ def _solved(statement: Statement, run: Run) -> Solution:
     if start_error and is_lost and not run.stopped_by:
         raise ModelError("error-value", f"{start_error}, at the start and at all other values tried")
     failure = _failure(statement, outcome, run)
+    if not failure and _is_flat(model, outcome, run):
+        flat = messages.flat_objective(statement, statement.objective() or 0.0)
+        is_underflow = statement.objective() == 0 and model.degree <= Degree.SMOOTH
+        failure, outcome = flat if is_underflow else None, Outcome(Status.FEASIBLE, outcome.x)
+        notices += [] if is_underflow else [flat]
     status, x, objective, gap, report = outcome.status, model.start, None, None, None
     if failure:
         status = Status.FAILED if outcome.solved else status
@@ -61,7 +67,7 @@ def _solved(statement: Statement, run: Run) -> Solution:
         assert outcome.x is not None
         x, objective, gap = outcome.x + 0.0, statement.objective(), outcome.gap
         status = Status.FEASIBLE if is_idle else status
-        if start_error:
+        if start_error and (model.allows(model.start) or not model.integer.any()):
             notices.append(
                 Notice("error-at-start", f"at the starting values {start_error}; began from others")
             )
@@ -115,13 +121,28 @@ def _outcome(statement: Statement, run: Run) -> Outcome:
     if not statement.objective_moves and not statement.problem.constraints:
         return Outcome(Status.FEASIBLE, model.start)
     try:
-        outcome = optimise(model, run)
+        outcome = _keeping_start(model, optimise(model, run), run)
     except Stopped:
         outcome = Outcome(Status.FAILED)
     if outcome.status is Status.FAILED and outcome.x is None and run.stopped_by:
         run.offer(model.start, model.rank(model.start), model)
         return Outcome(Status.FAILED if run.best_rank[0] else Status.FEASIBLE, run.best)
     return outcome
+
+
+def _keeping_start(model: Model, outcome: Outcome, run: Run) -> Outcome:
+    """Values that are already as good stay, so that a plan does not reshuffle between equal optima.
+
+    Newton's method and the quadratic ones do not leave an optimum, and gain digits that the cost hides.
+    """
+    if not outcome.solved or outcome.x is None or run.method in ("smooth", "quadratic", "least squares"):
+        return outcome
+    if not model.allows(model.start):
+        return outcome
+    (kept, found), misses = model.measure(np.array([model.start, outcome.x]), 1e-9)
+    return (
+        outcome._replace(x=model.start) if not misses[0] and kept <= found + 1e-12 * abs(found) else outcome
+    )
 
 
 def _failure(statement: Statement, outcome: Outcome, run: Run) -> Notice | None:
@@ -156,15 +177,44 @@ def _holds(statement: Statement) -> bool:
     )
 
 
+def _is_flat(model: Model, outcome: Outcome, run: Run) -> bool:
+    """Whether the cost has no slope at the answer, and the same value at points all around."""
+    if model.cost_degree < Degree.SMOOTH or outcome.status is Status.OPTIMAL or outcome.x is None:
+        return False
+    cost = model.program.at_start().values[0]
+    if model.rank(outcome.x)[1] != cost:
+        return False
+    if model.program.at(outcome.x).gradient(np.eye(1, 1 + model.height)[0]).any():
+        return False
+    from excelml.solver.space import Space
+
+    costs = model.measure(Space(model, run).sample(32, outcome.x, 2.0))[0]
+    return bool(np.all(costs[np.isfinite(costs)] == cost))
+
+
+def _held_at_zero(statement: Statement, outcome: Outcome, x: Floats) -> Indices:
+    """The variables that would go below 0 but for the non-negative setting."""
+    model = statement.model
+    at_zero = np.flatnonzero((statement.lower_entries == NON_NEGATIVE) & (x == 0) & ~model.integer)
+    if outcome.duals is not None:
+        held = at_zero[outcome.duals.variables[at_zero] > 0]
+        # With more of them than rows, a linear model would have no optimum: the setting is plainly meant.
+        return held[:0] if model.degree <= Degree.AFFINE and len(held) > max(model.height, 1) else held
+    if model.degree <= Degree.AFFINE or not 0 < len(at_zero) <= _MOST_PROBED:
+        return at_zero[:0]
+    points = np.tile(x, (len(at_zero), 1))
+    points[np.arange(len(at_zero)), at_zero] = -1e-3 * (np.abs(x).max() or 1.0)
+    costs, misses = model.measure(points)
+    gains: Indices = at_zero[(misses == 0) & (costs < model.rank(x)[1])]
+    return gains
+
+
 def _remarks(statement: Statement, outcome: Outcome, x: Floats, run: Run) -> list[Notice]:
     remarks = [messages.stopped(run.stopped_by, outcome.gap)] if run.stopped_by else []
-    model = statement.model
     if outcome.receding is not None:
         remarks.append(messages.runs_away(statement, outcome.receding))
-    if outcome.duals is not None:
-        held = (statement.lower_entries == NON_NEGATIVE) & (x == 0) & (outcome.duals.variables > 0)
-        if held.any() and model.cost_degree > Degree.AFFINE:
-            remarks.append(messages.held_at_zero(statement, np.flatnonzero(held)))
-    if model.degree >= Degree.STEPPED and (cells := model.program.at(x).hidden_errors()):
-        remarks.append(messages.hidden_errors(statement, cells))
+    if statement.problem.non_negative and len(held := _held_at_zero(statement, outcome, x)):
+        remarks.append(messages.held_at_zero(statement, held))
+    if statement.model.degree >= Degree.STEPPED and (cells := statement.model.program.at(x).hidden_errors()):
+        remarks.append(messages.hidden_errors(statement, list(dict.fromkeys(cells))))
     return remarks

@@ -6,7 +6,7 @@ import numpy as np
 
 from excelml.book.values import Floats
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Model
+from excelml.solver.model import AIM, Model
 from excelml.solver.run import Run
 
 
@@ -24,6 +24,8 @@ class Space:
         self.model, self.random = model, run.random
         self.bounds = Matrices.of(model).implied_bounds() if model.height else model.bounds
         self.width = self.bounds.upper - self.bounds.lower
+        # A search would lean on any slack in an inequality, and so cross a jump that the limit lies on.
+        self.tolerance = np.where(model.limits.lower == model.limits.upper, AIM / 10, 1e-13)
         self.is_boxed = self.width < 1e15
         self.start = self.bounds.clip(np.where(np.abs(model.start) < 1e100, model.start, 0.0))
 
