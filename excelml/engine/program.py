@@ -88,7 +88,12 @@ class Program:
 
     @cached_property
     def curved_steps(self) -> list[Tensor]:
-        return [step for step in self.steps if step.highest_degree > Degree.AFFINE]
+        """Those that are not affine, and any that picks affine elements out of them."""
+        curved: dict[Tensor, None] = {}
+        for step in self.steps:
+            if step.highest_degree > Degree.AFFINE or any(x in curved for x in step.inputs):
+                curved[step] = None
+        return list(curved)
 
     @cached_property
     def affine_slopes(self) -> dict[Tensor, Slopes]:
@@ -98,7 +103,8 @@ class Program:
         for x in self.variables:
             slopes[x] = seed(x.data.size, offset, len(self.start), self.is_dense)
             offset += x.data.size
-        affine = [step for step in self.steps if step.highest_degree <= Degree.AFFINE]
+        curved = set(self.curved_steps)
+        affine = [step for step in self.steps if step not in curved]
         kept = {self.output, *(x for step in self.curved_steps for x in step.inputs)}
         last_reader = {x: step for step in affine for x in step.inputs if x not in kept}
         for step in affine:

@@ -115,3 +115,8 @@ def test_references_that_move_with_the_variables_are_recalculated():
     program = program_of({"H1:H3": [10, 20, 30], "E1": '=SUM(INDIRECT("H1:H"&(1+INT(A1))))'}, "E1", "H1")
     assert program.degrees.tolist() == [Degree.OPAQUE, Degree.CONSTANT]
     assert program.values(np.array([[0.0, 0, 0], [2, 0, 0]]))[:, 0].tolist() == [10, 60]
+
+
+def test_an_affine_cell_in_a_curved_block_keeps_its_slopes():
+    found = traced({"A1:A2": [2, 3], "B1:B2": [1, 0], "C1:C2": "=IF(B1,A1^2,5*A1)"}, "A1:A2", "C2")
+    assert Program([found.variables], found.outputs).at_start().jacobian().tolist() == [[0, 5]]
