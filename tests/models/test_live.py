@@ -52,6 +52,13 @@ def older_first_customer(book):
     column(book, "logistic", "age")[0].value = 70
 
 
+def older_shopper(book):
+    header, *rows = cells(book, "Data", "data")
+    next(row for row in rows if row[0].value == "train")[
+        [cell.value for cell in header].index("年齢")
+    ].value = 300
+
+
 def six_digits(book):
     setting("intercept", -13.6562)(book)
     setting("coef", 0.234647)(book)
@@ -107,6 +114,8 @@ def books(tmp_path_factory, two_classes):
         "plane": (two_classes(40, 2) * [1e9, 3600, 1] + [0, 1.7e9, 0], {}),
         "long": (two_classes(2100, 1), {"test_size": 0.2}),
         "wide": (two_classes(150, 14), {"intercept": False}),
+        "regions": (two_classes(60, 2), {"basis": "poly", "degree": 2, "standardize": True}),
+        "several": (shops(), {"model": ["logistic", "ridge", "knn", "pca"], "test_size": 0.2, "cv": 2}),
         "softmax": (three, {"C": 1, "test_size": 0.2}),
         "one sided": (one_sided, {"test_size": 2}),
     }
@@ -119,6 +128,7 @@ def books(tmp_path_factory, two_classes):
         "spa rounded": ("spa", six_digits),
         "spa strict": ("spa", setting("threshold", 0.8)),
         "tuned edited": ("tuned", older_first_customer),
+        "several edited": ("several", older_shopper),
         "newton edited": ("newton", newton_edits),
         "newton separated": ("plain newton", separated),
         "shops typed": ("shops", type_rows),
@@ -147,6 +157,8 @@ def after(books, name):
         "plane",
         "long",
         "wide",
+        "regions",
+        "several",
         "softmax",
         "one sided",
     ],
@@ -177,6 +189,14 @@ def test_the_threshold_moves_the_confusion_matrix(books):
 def test_recorded_values_say_when_they_are_out_of_date(books):
     assert named(after(books, "tuned"), "logistic", "recorded_values") == "up to date"
     assert named(after(books, "tuned edited"), "logistic", "recorded_values").startswith("out of date")
+
+
+def test_one_edit_reaches_every_model_and_the_summary(books):
+    before, book = stored(books["several"][0]), after(books, "several edited")
+    assert named(book, "logistic", "status") != named(before, "logistic", "status")
+    assert named(book, "ridge", "train_score") != pytest.approx(named(before, "ridge", "train_score"))
+    [ridge] = [row for row in book["Summary"].iter_rows(values_only=True) if row[0] == "ridge"]
+    assert ridge[1] == named(book, "ridge", "train_score")
 
 
 def test_newton_refits_with_no_solver(books):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 
 from excelml.book.chart import GREY, Axis, Mark, Series
 from excelml.layout.expression import Term
@@ -25,6 +26,8 @@ def boundary_charts(
         _curve_chart(task, predict, boundary if task.features is task.source.features else None)
     elif task.x.width == 2:
         _line_chart(task, intercept, coef)
+    elif plain_inputs(task) == 2:
+        region_chart(task, predict)
 
 
 def _curve_chart(task: Task, predict: Callable[[Table, Range], Prediction], boundary: Range | None) -> None:
@@ -69,3 +72,15 @@ def _line_chart(task: Task, intercept: Term, coef: Range) -> None:
     series.append(Series("probability 0.5", x, y, Mark.LINE, GREY))
     scaled = " (scaled)" if task.features.scaling else ""
     task.page.chart("The classes and the decision line", f"{names[0]}{scaled}", f"{names[1]}{scaled}", series)
+
+
+def region_chart(task: Task, predict: Callable[[Table, Range], Prediction]) -> None:
+    """For two inputs whose boundary is no single line."""
+    from excelml.models.regions import Plane
+
+    inputs = copy(task)
+    inputs.features = task.source.features
+    plane = Plane(inputs)
+    nodes = task.features.of(plane.grid, plane.nodes, len(inputs.features.steps))
+    shading = plane.shading(predict(plane.grid, nodes).value)
+    plane.chart("The classes, over the predicted regions", [*shading, *plane.classes()])

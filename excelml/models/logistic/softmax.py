@@ -12,6 +12,7 @@ from excelml.layout.functions import ABS, EXP, IF, LN, MATCH, MAX, MMULT, SUM, S
 from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Label, Table, Zone, joined
 from excelml.layout.ranges import Range
+from excelml.models.logistic.charts import region_chart
 from excelml.models.logistic.likelihood import (
     invert,
     maximise,
@@ -129,6 +130,8 @@ class Softmax:
             task.page.chart(
                 f"Probability of each class against {name}", name, Axis("probability", 0, 1), series
             )
+        elif plain_inputs(task) == 2:
+            region_chart(task, self.predict)
         elif task.x.width > 1:
             series = points_by_class(task, task.x[:, 0], task.x[:, 1], task.y, classes)
             task.page.chart("The classes, by the first two features", str(names[0]), str(names[1]), series)
