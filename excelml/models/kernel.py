@@ -71,6 +71,13 @@ def kernel_sum(x: Range, rows: Range, weights: Expr, gamma: Range | None) -> Exp
     return SUMPRODUCT(weights, EXP(-gamma * squared_distances_to(x, rows)))
 
 
+def own_kernel_sums(x: Range, weights: Range, gamma: Range) -> Expr:
+    """`kernel_sum` of the rows with themselves. One array formula serves every column of `weights`."""
+    if x.width > _SPELT_OUT:
+        return kernel_sum(x, x, weights.column, gamma)
+    return Array(MMULT(EXP(-gamma * total((column - column.T) ** 2 for column in x.columns)), weights))
+
+
 def refuse_past(task: Task, what: str, most: int, advice: str) -> None:
     """The limit of a sheet that has a cell for each pair of rows."""
     if (size := task.dataset.size) > most:

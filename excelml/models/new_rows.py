@@ -147,7 +147,7 @@ def try_it(model: Model) -> None:
     shown = lines.add(label, answer, format=_answer_format(model), note=checked.message)
     page.define("try_prediction", shown.make_room(_class_names(model)))
     if prediction.explain:
-        prediction.explain()
+        prediction.explain(checked.is_usable)
 
 
 def _answer_format(model: Model) -> str | None:

@@ -10,10 +10,11 @@ import numpy as np
 from excelml.book.chart import Axis, Mark, Series
 from excelml.layout.expression import Expr, Term
 from excelml.layout.functions import IF, MAX, MIN, SUMPRODUCT
-from excelml.layout.numbers import WHOLE
+from excelml.layout.numbers import GENERAL, WHOLE
 from excelml.layout.panels import Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.plots import points_by_class
+from excelml.models.scatter import titled, where_used
 from excelml.models.task import Task
 
 # Near the shape of a chart, so that the squares of `Mark.SHADE` just cover it.
@@ -27,14 +28,19 @@ class Plane:
     def __init__(self, task: Task) -> None:
         self.task, features, workings = task, task.features, task.page.workings
         self.points = task.source.unscaled.x if features.scaling else task.x
-        calculation = task.calculate()
-        self.limits = [
-            _round_limits(calculation.number(MIN(cells)), calculation.number(MAX(cells)))
-            for cells in self.points.columns
-        ]
-        note = "The chart's axes end here too. To see more, change both."
-        window = workings.table("Edges of the shaded chart", ["low", "high"], note=note)
-        edges = window.column(features.names, np.array(self.limits).T, format="General")
+        edges = workings.table("Edges of the shaded chart", ["low", "high"]).column(
+            features.names, format=GENERAL
+        )
+        # Left to themselves, axes often start at 0 and leave the grid in a corner. A template must risk that.
+        self.limits: list[tuple[float, float]] = []
+        if task.settings.live:
+            used = where_used(task, self.points.column, "")
+            edges[0, :].fill(MIN(used))
+            edges[1, :].fill(MAX(used))
+        else:
+            points = task.calculate().values(self.points)
+            self.limits = [_round_limits(float(column.min()), float(column.max())) for column in points.T]
+            edges.fill(np.array(self.limits).T)
         self.low, self.high = edges[0, :], edges[1, :]
 
         self.grid = workings.table("Grid of the shaded chart", ACROSS * UP, zone=Zone.ROWS)
@@ -50,7 +56,7 @@ class Plane:
 
     def hidden(self, axis: int) -> Expr:
         """A series cannot skip a row without an error value, so its spare points lie just off the chart."""
-        return self.at(axis, -3)
+        return self.at(axis, -3 if self.limits else 0)
 
     def shading(self, predicted: Expr) -> list[Series[Range]]:
         off = self.task.page.workings.table("A point off the chart", 1)
@@ -63,16 +69,27 @@ class Plane:
         return series
 
     def classes(self) -> list[Series[Range]]:
-        across, up = self.points.columns
-        return points_by_class(self.task, across, up, self.task.y, self.task.outcome.classes)
+        return class_points(self.task, *self.points.columns)
 
     def chart(self, title: str, series: Sequence[Series[Range]]) -> None:
-        task = self.task
-        across, up = (Axis(str(task.features.names[n]), *self.limits[n]) for n in range(2))
-        task.page.chart(title, across, up, series)
-        is_outside = (self.points < self.low.whole) + (self.points > self.high.whole)
-        warning = IF(SUMPRODUCT(task.train.weight * is_outside) > 0, "Some rows lie off the chart.", "")
-        task.page.signal(task.inputs.add(warning), "")
+        page, names = self.task.page, self.task.features.names
+        chart = titled(self.task, title, names[0], names[1], series)
+        if self.limits:
+            chart = chart._replace(
+                x=Axis(chart.x.title, *self.limits[0]), y=Axis(chart.y.title, *self.limits[1])
+            )
+            outside = SUMPRODUCT((self.points < self.low) + (self.points > self.high))
+            page.signal(page.intro.verbatim([IF(outside > 0, "Some rows lie off the chart.", "")]), "")
+        page.charts.append(chart)
+
+
+def class_points(task: Task, x: Range, y: Range) -> list[Series[Range]]:
+    """The rows of each class, less a template's spare rows."""
+    outcome, code = task.outcome, task.y
+    if task.settings.live:
+        table = task.page.workings.table("Classes that a chart draws", code.height, zone=Zone.ROWS)
+        code = table.column("class", where_used(task, code, -1), format=WHOLE)
+    return points_by_class(task, x, y, code, [outcome.event(n) for n in range(len(outcome.classes))])
 
 
 def _round_limits(least: float, greatest: float) -> tuple[float, float]:

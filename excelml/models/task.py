@@ -34,13 +34,13 @@ class Prediction(NamedTuple):
 
     `value` is the quantity or the class's position. Of two classes, `score` ranks the rows by how positive
     they are. `probability` has one column for the positive class of two, or else one for each class.
-    The try-it panel calls `explain`, to lay out more about its one row.
+    The try-it panel calls `explain` with whether its one row is usable, to lay out more about that row.
     """
 
     value: Expr
     score: Range | None = None
     probability: Range | None = None
-    explain: Callable[[], None] | None = None
+    explain: Callable[[Expr], None] | None = None
 
 
 class Fitted(Protocol):

@@ -5,11 +5,14 @@ from __future__ import annotations
 from functools import partial
 
 from excelml.errors import InputError
+from excelml.layout.expression import Expr
 from excelml.layout.functions import MIN_OF
 from excelml.layout.numbers import COUNT
 from excelml.layout.panels import Table
 from excelml.layout.ranges import Range
+from excelml.models.knn.other_k import score_against_k
 from excelml.models.knn.search import Search, refuse_if_too_large
+from excelml.models.knn.views import Tried, fit_chart, nearest_rows
 from excelml.models.task import Prediction, Task
 
 DEFAULT_K = 5
@@ -39,7 +42,6 @@ class Neighbours:
             if task.outcome.classes
             else ("Regressor", "mean target of")
         )
-        task.page.title += f": predicting {task.outcome.name}"
         task.objective = (
             f"It predicts the {rule} the k training rows that are nearest by Euclidean distance. A row's "
             "reach is the squared distance to the last of them. Of rows equally far, the earlier is nearer"
@@ -47,11 +49,9 @@ class Neighbours:
             + f". In scikit-learn: KNeighbors{kind}(n_neighbors={_chosen_k(task)})."
         )
 
-    def _explain(self, x: Range, prediction: Prediction) -> None:
-        from excelml.models.knn.views import fit_chart, nearest_rows, score_against_k
-
-        rows = nearest_rows(self.search, x, self.k, _chosen_k(self.task))
-        fit_chart(self.task, self, x, prediction, rows, self.k)
+    def _explain(self, x: Range, prediction: Prediction, is_usable: Expr) -> None:
+        rows = nearest_rows(self.search, x, self.k, is_usable)
+        fit_chart(self.task, self, Tried(x, prediction, rows, self.k * is_usable))
         if "k" not in self.task.tried:
             score_against_k(self.search)
 

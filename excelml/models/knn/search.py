@@ -47,7 +47,10 @@ class Search:
 
     def distances(self, x: Range) -> Expr:
         """From the formula's own row of `x` to each row of the data: squared, and no two alike."""
-        return (squared_distances_to(x, self.task.x) + self.offset) * self.stretch
+        return self.ordered(squared_distances_to(x, self.task.x))
+
+    def ordered(self, squared: Expr) -> Expr:
+        return (squared + self.offset) * self.stretch
 
     def reach(self, distances: Expr, k: Range) -> Expr:
         return SUMPRODUCT(_SMALL(distances, k.each))

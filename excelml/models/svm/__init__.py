@@ -14,7 +14,7 @@ from excelml.layout.functions import IF, MMULT, ROUND, SUM, SUMPRODUCT, SUMSQ
 from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Label, Table, Zone, joined
 from excelml.layout.ranges import Range
-from excelml.models.kernel import kernel_sum
+from excelml.models.kernel import gamma_input, kernel_sum, own_kernel_sums
 from excelml.models.sums import linear
 from excelml.models.svm.optimum import intercepts
 from excelml.models.task import Prediction, Task
@@ -38,7 +38,7 @@ class Machine:
         self.limit = _limit(task)
         self.gamma = _gamma(task) if task.settings.kernel == "rbf" else None
 
-        # As in scikit-learn, the second of two classes is the positive one, but the first of each pair of more.
+        # As in scikit-learn: of two classes the second is +1, but of more, the first of each pair.
         sides = list(combinations(range(len(classes)), 2)) if len(classes) > 2 else [(1, 0)]
         self.names = [joined(joined(classes[plus], " vs "), classes[minus]) for plus, minus in sides]
         self.pairs = page.workings.table("Pairs of classes", ["code of the +1 class", "code of the −1 class"])
@@ -57,7 +57,8 @@ class Machine:
             at[:, position].fill(t[:, position] * own)
 
         self.coef = self._coefficients() if self.gamma is None else None
-        self.pull = pull = rows.column(self.headers("kernel sum"), self._kernel_sum(task.x))
+        self.pull = pull = rows.column(self.headers("kernel sum"))
+        pull.fill(self._kernel_sum(task.x) if self.gamma is None else own_kernel_sums(task.x, at, self.gamma))
         length = SUMPRODUCT(at.column.T * pull.column.T) if self.coef is None else SUMSQ(self.coef.column.T)
         self.length = self.figures.column("|w|²", length)
         self.dual = self.figures.column("dual", SUMPRODUCT(at.column.T * t.column.T) - self.length / 2)
@@ -79,7 +80,7 @@ class Machine:
         return [name] if len(self.names) == 1 else [joined(f"{name}: ", pair) for pair in self.names]
 
     def _coefficients(self) -> Range:
-        """Taking the means off changes nothing once the sides balance, and keeps the digits of large values."""
+        """Taking the means off changes nothing once the sides balance, and saves digits."""
         task = self.task
         zone = Zone.ANSWER if len(self.names) <= _PAIRS_BESIDE_CHARTS else Zone.DETAIL
         table = task.page.table("Coefficients", task.features.names, corner="feature", zone=zone)
@@ -152,9 +153,8 @@ def _means(task: Task) -> Range:
 
 def _gamma(task: Task) -> Range:
     """By default 1 / (features × the variance of all their values). An empty column does not count."""
-    note = "the larger it is, the more the boundary bends"
     if task.settings.gamma is not None:
-        return task.parameter("gamma", float(task.settings.gamma), "gamma", note, minimum=1e-300)
+        return gamma_input(task)
     x, means = task.x.column, _means(task)
     table = task.page.workings.table("Spread, for the default gamma", ["variance", "is used"])
     cells = table.column(task.features.names)
@@ -164,7 +164,7 @@ def _gamma(task: Task) -> Range:
     middle = lines.add("mean of all values", IF(SUM(used) > 0, SUM(means) / SUM(used), 0))
     spread = lines.add("features × variance", SUM(variances) + SUMPRODUCT(used * (means - middle) ** 2))
     default = task.inputs.add(
-        "gamma", IF(spread > 0, 1 / spread, 1), note="from the data's spread: type over it to choose"
+        "γ", IF(spread > 0, 1 / spread, 1), note="from the data's spread: type over it to choose"
     )
     return task.page.define("gamma", default)
 
@@ -183,9 +183,9 @@ def _refuse_if_too_large(task: Task) -> None:
     if dataset.size > most:
         raise InputError(
             "too-large",
-            f"svm weighs every row against every other, so with {classes} classes and {task.x.width} features it "
-            f"takes {most:,} rows at most, but {dataset.source} has {dataset.size:,}. Use a sample of the "
-            "rows, or -m logistic.",
+            f"svm weighs every row against every other, so with {classes} classes and {task.x.width} "
+            f"features it takes {most:,} rows at most, but {dataset.source} has {dataset.size:,}. "
+            "Use a sample of the rows, or -m logistic.",
         )
 
 

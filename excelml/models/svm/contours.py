@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from excelml.book.chart import DARK, Mark, Series
+from excelml.book.chart import DARK, GREY, Mark, Series
 from excelml.layout.expression import Expr, flag
 from excelml.layout.functions import ABS, IF, IFERROR, INDEX, INT, MATCH, MAX_OF, MEDIAN_OF, MIN_OF, SUM
 from excelml.layout.numbers import WHOLE
@@ -45,13 +45,18 @@ def straight(plane: Plane, f: Range) -> list[Series[Range]]:
 
 def curved(plane: Plane, f: Range) -> list[Series[Range]]:
     return [
-        Series(name, *_dots(plane, f, level, _MARGIN_DOTS if level else _BOUNDARY_DOTS), Mark.DOTS, DARK)
+        Series(
+            name,
+            *_dots(plane, f, level, _MARGIN_DOTS if level else _BOUNDARY_DOTS),
+            Mark.DOTS,
+            GREY if level else DARK,
+        )
         for level, name in _LEVELS
     ]
 
 
 def _dots(plane: Plane, f: Range, level: int, dots: int) -> tuple[Range, Range]:
-    """A curve may be in any number of pieces, so it is drawn in dots, shared among the squares that it crosses."""
+    """A curve may be in several pieces, so it is drawn in dots, shared among the squares that it crosses."""
     squares = f.height - ACROSS - 1
     corners = [f[offset : offset + squares] for offset in (0, 1, ACROSS, ACROSS + 1)]
     is_crossed = (

@@ -1,4 +1,4 @@
-"""What follows from the multipliers of each pair of classes: the intercept, and how near the optimum they are.
+"""What follows from the multipliers of each pair of classes: the intercept and the duality gap.
 
 `t` is each row's side (1, -1, or 0 if it is not in the fit) and `at` that times its multiplier. They have
 a column for each pair, as the table `figures` has a row.

@@ -12,8 +12,9 @@ from excelml.layout.functions import ABS, AND, IF, IFERROR, INDEX, MATCH, MAX, M
 from excelml.layout.numbers import COUNT, WHOLE
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
-from excelml.models.plots import drawn, extent, points_by_class
-from excelml.models.regions import Plane
+from excelml.models.plots import drawn, extent
+from excelml.models.regions import Plane, class_points
+from excelml.models.scatter import titled
 from excelml.models.svm import inseparable
 from excelml.models.svm.contours import curved, straight
 from excelml.models.svm.optimum import ON_BOUND, gaps
@@ -86,13 +87,8 @@ def _judge(machine: Machine) -> None:
     if limit is not None:
         holds.append(MAX(a) <= limit * (1 + _SLACK))
     task.judge(machine.status, AND(gap <= TOLERANCE, *holds))
-    if task.settings.solve and task.calculate().value(machine.status) != SOLVED:
-        if limit is None:
-            raise inseparable(task)
-        task.warn(
-            "not-converged",
-            "The multipliers of svm are short of the optimum. Try --standardize, or a smaller --C.",
-        )
+    if limit is None and task.settings.solve and task.calculate().value(machine.status) != SOLVED:
+        raise inseparable(task)
 
 
 def _chart(machine: Machine, marks: Range) -> None:
@@ -103,8 +99,8 @@ def _chart(machine: Machine, marks: Range) -> None:
         series = plane.shading(prediction.value)
         if prediction.score is not None:
             series += (curved if machine.coef is None else straight)(plane, prediction.score)
-        series += [*plane.classes(), _rings(task, *plane.points.columns, marks=marks)]
-        plane.chart(f"Predicted {task.outcome.name}", series)
+        series += [_rings(task, *plane.points.columns, marks=marks), *plane.classes()]
+        plane.chart("The classes, over the predicted regions", series)
     elif len(machine.names) == 1:
         _decision_chart(task, machine.decision, marks)
     else:
@@ -124,7 +120,7 @@ def _chart(machine: Machine, marks: Range) -> None:
 def _decision_chart(task: Task, decision: Range, marks: Range) -> None:
     """Each row's decision, against its one feature or else its place in the data."""
     if task.x.width == 1:
-        name, x = str(task.features.names[0]), task.source.unscaled.x if task.features.scaling else task.x
+        name, x = task.features.names[0], task.source.unscaled.x if task.features.scaling else task.x
     else:
         table = task.page.workings.table("Rows in order", decision.height, zone=Zone.ROWS)
         name, x = "row of the data", table.column("row", np.arange(1, decision.height + 1), format=WHOLE)
@@ -138,14 +134,14 @@ def _decision_chart(task: Task, decision: Range, marks: Range) -> None:
         Series[Range]("boundary", ends, boundary, Mark.LINE, DARK),
         Series[Range]("margins", ends, above, Mark.DASHED, DARK),
         Series[Range]("", ends, below, Mark.DASHED, DARK),
-        *points_by_class(task, x, decision, task.y, task.outcome.classes),
+        *class_points(task, x, decision),
         _rings(task, x, decision, marks=marks),
     ]
-    task.page.chart("Decision for each row", name, "decision", series)
+    task.page.charts.append(titled(task, "Decision for each row", name, "decision", series))
 
 
 def _rings(task: Task, *points: Range, marks: Range) -> Series[Range]:
-    """Other rows hide under the first support vector. Before it is solved there is none, and one ring is spare."""
+    """Other rows hide under the first support vector, or before it is solved under the first row."""
     marks, *shown = drawn(task, ("support vector", marks), *zip("xy", points, strict=True))
     first = task.page.workings.lines("Rings").add(
         "first support vector", IFERROR(MATCH(_MARK, marks, 0), 1), format=WHOLE

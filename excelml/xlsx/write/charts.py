@@ -135,16 +135,16 @@ def _marker(series: Series[Area], number: int, strong: str, pale: str) -> dict[s
     def marker(shape: str, size: int, colour: str) -> dict[str, Any]:
         return {"type": shape, "size": size, "fill": {"color": colour}, "border": {"color": colour}}
 
+    size = 7 if series.x.size <= 60 else 5 if series.x.size <= 300 else 3
     match series.mark:
         case Mark.POINTS:
-            size = 7 if series.x.size <= 60 else 5 if series.x.size <= 300 else 3
             return marker(_SHAPES[max(number, 0) % len(_SHAPES)], size, strong)
         case Mark.LINE_AND_POINTS:
             return marker("circle", 5, strong)
         case Mark.RINGS:
-            return marker("circle", 11, strong) | {"fill": {"none": True}}
+            return marker("circle", size + 3 + size // 5, strong) | {"fill": {"none": True}}
         case Mark.STARS:
-            return marker("diamond", 12, strong) | {"border": {"color": INK}}
+            return marker("diamond", 12, INK if number == GREY else strong) | {"border": {"color": INK}}
         case Mark.SHADE:
             return marker("square", 14 if series.x.size <= 500 else 10, pale)
         case Mark.DOTS:
