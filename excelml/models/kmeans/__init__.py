@@ -52,7 +52,7 @@ class KMeans:
         if starts:
             centres, self.moves = lloyd(x, every[starts])
         else:
-            found = self.search.centres(k, thorough=True)
+            found = self.search.best(k)
             centres, _ = lloyd(x, found[np.lexsort(found.T[::-1])])
         self.centres = table.column(task.features.names, centres, Role.SOLVED)
 
@@ -140,7 +140,7 @@ class KMeans:
             if k == self.k:
                 centres = self.task.calculate().values(self.centres)
             else:
-                centres = self.search.centres(k, thorough=False)
+                centres = self.search.rough(k)
             found = distances(rows, x, page.table("", k).column(names, centres))
             sums[k] = rows.column("", found.least)
         calculation = draft.calculate()

@@ -69,7 +69,7 @@ def _axes(task: Task, size: Range, centres: Range) -> tuple[list[Label], list[Ra
 
 
 def elbow(task: Task, inertias: Mapping[int, float], chosen: int) -> None:
-    note = "Inertia always falls as k grows. Look for the k after which it falls slowly."
+    note = "Look for the k after which inertia falls only slowly."
     table = task.page.table("Choosing k", len(inertias), note=note)
     k = table.column("k", list(inertias), Role.RECORDED, format=WHOLE)
     inertia = table.column("inertia", list(inertias.values()), Role.RECORDED)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from excelml.book.values import Floats, Indices
 
-_SAMPLE = 2000
+_SMALL_SAMPLE, _LARGE_SAMPLE = 2000, 10_000
+_SWAP_ROUNDS, _FINALISTS = 3, 5
 _MOST_STEPS = 10_000
 # A search stops once a step saves less than this share of the inertia.
 _ROUGH, _FINE = 3e-4, 1e-5
-# The pairs of a row and a centre that one step over all starts may take.
-_EFFORT = 250_000
+# Starts move together while their distances, about this many, fit the processor's cache.
+_BATCH = 150_000
 
 
 def lloyd(x: Floats, centres: Floats) -> tuple[Floats, int]:
@@ -79,8 +81,18 @@ class _Rows:
             gaps = after[every, best]
         return np.stack(chosen, axis=1)
 
+    def batches(self, centres: Floats) -> list[Floats]:
+        size = max(_BATCH // (centres.shape[1] * len(self.x)), 1)
+        return [centres[first : first + size] for first in range(0, len(centres), size)]
+
     def descend(self, centres: Floats, enough: float) -> tuple[Floats, Floats]:
         """Lloyd's steps, until they save little. Returns the centres, best first, and their inertias."""
+        ends = [self._descend(batch, enough) for batch in self.batches(centres)]
+        centres, inertias = (np.concatenate(parts) for parts in zip(*ends, strict=True))
+        order = inertias.argsort(kind="stable")
+        return centres[order], inertias[order]
+
+    def _descend(self, centres: Floats, enough: float) -> tuple[Floats, Floats]:
         centres, inertias = centres.copy(), np.full(len(centres), np.inf)
         moving, whole = np.arange(len(centres)), self.squares @ self.weights
         while len(moving):
@@ -95,8 +107,7 @@ class _Rows:
             inertias[moving] = now
             moving = moving[is_saving]
             centres[moving] = means[is_saving]
-        order = inertias.argsort(kind="stable")
-        return centres[order], inertias[order]
+        return centres, inertias
 
     def transfer(self, centres: Floats) -> Floats:
         """Hartigan's moves of single rows, which escape most of the places where Lloyd's steps stop."""
@@ -131,41 +142,57 @@ class Search:
     """Starts are tried on a weighted sample of a long table, and only the best few on all of it."""
 
     def __init__(self, x: Floats, seed: int, most: int) -> None:
-        self._seed, self._origin = seed, x.mean(axis=0)
-        self._all = self._few = _Rows(x - self._origin, np.ones(len(x)))
-        if len(x) > _SAMPLE:
-            self._few = self._sample(most)
+        self._seed, self._most, self._origin = seed, most, x.mean(axis=0)
+        self._all = _Rows(x - self._origin, np.ones(len(x)))
 
-    def _sample(self, k: int) -> _Rows:
+    @cached_property
+    def _need(self) -> Floats:
         """Outliers and small groups are drawn more often, and weigh less, so that none is missed."""
-        rows, random = self._all, np.random.RandomState(self._seed)
-        distances = rows.nearness(rows.x[rows.seeds(k, 1, random)])[0]
+        rows = self._all
+        distances = rows.nearness(rows.x[self.seeds(self._most)])
         group, gaps = distances.argmin(axis=0), np.maximum(distances.min(axis=0) + rows.squares, 0)
-        need = gaps / (gaps.sum() or 1) + 1 / (k * np.bincount(group)[group]) + 1 / len(gaps)
-        chance = np.minimum(need * (_SAMPLE / need.sum()), 1)
+        need: Floats = gaps / (gaps.sum() or 1) + 1 / (self._most * np.bincount(group)[group]) + 1 / len(gaps)
+        return need / need.sum()
+
+    def _sample(self, size: int, random: np.random.RandomState) -> _Rows:
+        if len(self._all.x) <= 1.5 * size:
+            return self._all
+        chance = np.minimum(self._need * size, 1)
         taken = random.random_sample(len(chance)) < chance
-        return _Rows(rows.x[taken], 1 / chance[taken])
+        return _Rows(self._all.x[taken], 1 / chance[taken])
 
     def seeds(self, k: int) -> Indices:
-        return self._all.seeds(k, 1, np.random.RandomState(self._seed))[0]
+        """The rows of one k-means++ start."""
+        rows: Indices = self._all.seeds(k, 1, np.random.RandomState(self._seed))[0]
+        return rows
 
-    def centres(self, k: int, *, thorough: bool) -> Floats:
-        """Close to the best, but not yet exactly the means of their rows."""
-        rows, random = self._few, np.random.RandomState(self._seed)
-        if k == 1:
-            return self._origin[None]
-        starts = int(np.clip(_EFFORT // (k * len(rows.x)), 30, 100)) if thorough else 6
+    def rough(self, k: int) -> Floats:
+        """Good enough for an elbow chart."""
+        random = np.random.RandomState(self._seed)
+        rows = self._sample(_SMALL_SAMPLE, random)
+        found, _ = rows.descend(rows.x[rows.seeds(k, 10, random)], _ROUGH)
+        best: Floats = self._all.descend(found[:1], 10 * _ROUGH)[0][0]
+        return best + self._origin
+
+    def best(self, k: int) -> Floats:
+        """The best of many starts, and of that with one centre moved. They are not yet exactly means."""
+        random = np.random.RandomState(self._seed)
+        rows = self._sample(_LARGE_SAMPLE, random)
+        starts = int(np.clip(_BATCH // (k * len(rows.x)), 30, 100))
         found, inertias = rows.descend(rows.x[rows.seeds(k, starts, random)], _ROUGH)
-        for _ in range(3 * thorough):
-            swapped = found[np.arange(starts // 2) % 3]
-            far = rows.draw(rows.gaps(swapped), 1, random)[:, 0]
+        for _ in range(_SWAP_ROUNDS):
+            swapped = found[np.arange(starts // 3) % min(len(found), 3)]
+            gaps = np.concatenate([rows.gaps(batch) for batch in rows.batches(swapped)])
+            far = rows.draw(gaps, 1, random)[:, 0]
             swapped[np.arange(len(far)), random.randint(k, size=len(far))] = rows.x[far]
             more, theirs = rows.descend(swapped, _ROUGH)
             inertias, first = np.unique(np.concatenate([inertias, theirs]), return_index=True)
             found = np.concatenate([found, more])[first]
-        if rows is self._all:
-            found = rows.transfer(rows.descend(found[: starts // 3], 0)[0])
+        found, inertias = rows.descend(found[: starts // 2], _FINE)
+        if len(self._all.x) <= _SMALL_SAMPLE:
+            found = np.concatenate([rows.transfer(batch) for batch in rows.batches(found)])
         else:
-            found = found[: int(np.clip(4 * _EFFORT // (k * len(self._all.x)), 3, 10)) if thorough else 1]
-        best: Floats = self._all.descend(found, _FINE if thorough else 10 * _ROUGH)[0][0]
+            is_new = np.diff(inertias, prepend=-np.inf) > 10 * _FINE * inertias
+            found = found[is_new][:_FINALISTS]
+        best: Floats = self._all.descend(found, _FINE)[0][0]
         return best + self._origin

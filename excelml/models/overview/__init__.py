@@ -19,10 +19,9 @@ from excelml.layout.functions import (
     QUARTILE,
     STDEV,
     SUM,
-    SUMPRODUCT,
 )
 from excelml.layout.numbers import COUNT as COUNT_FORMAT
-from excelml.layout.panels import Table, Zone
+from excelml.layout.panels import Label, Lines, Table, Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.overview.charts import draw
 from excelml.models.overview.columns import Variable, Variables, variables
@@ -59,10 +58,9 @@ class Overview:
             "The standard deviation divides by n - 1, and each correlation is Pearson's."
         )
         found = variables(task)
-        task.fit.title = "Size"
-        task.fit.heading.cells.fill("Size")
+        size = page.lines("Size", zone=Zone.ANSWER)
         rows = "training rows" if task.source.test else "rows"
-        task.fit.add(rows, task.train.size, format=COUNT_FORMAT, name="n_rows")
+        size.add(rows, task.train.size, format=COUNT_FORMAT, name="n_rows")
 
         listed = [*found.numbers, *found.categories]
         if found.outcome and not any(one is found.outcome for one in listed):
@@ -70,36 +68,47 @@ class Overview:
         table = page.table(
             "Summary statistics", [one.name for one in listed], corner="column", zone=Zone.ANSWER
         )
-        count = _counts(task, table, listed)
+        count = _counts(task, size, table, listed)
         statistics = _statistics(task, table, found.numbers, count) if found.numbers else {}
         if len(found.numbers) > 1:
-            _correlations(task, found)
+            _correlations(task, table, found)
         draw(task, found, statistics)
 
 
-def _counts(task: Task, table: Table, listed: Sequence[Variable]) -> Range:
+def _count(task: Task, one: Variable) -> Expr:
+    if one.levels is None and one.labels is None:
+        return COUNT(one.cells)
+    return task.train.sum(flag((one.cells if one.labels is None else one.labels) != ""))
+
+
+def _counts(task: Task, size: Lines, table: Table, listed: Sequence[Variable]) -> Range:
     page, names, dropped = task.page, [one.name for one in listed], task.dataset.dropped
-    counts = [COUNT(one.cells) if one.levels is None else SUMPRODUCT(flag(one.cells != "")) for one in listed]
+    counts = [_count(task, one) for one in listed]
     count = page.publish("count", table.column("count", counts, format=COUNT_FORMAT), names)
     if dropped.lines:
         gaps = [dropped.missing[one.source] for one in listed]
         missing = table.column("missing in the source", gaps, Role.RECORDED, format=COUNT_FORMAT)
-        task.fit.add("rows left out", len(dropped.lines), Role.RECORDED, format=COUNT_FORMAT)
+        size.add("rows left out", len(dropped.lines), Role.RECORDED, format=COUNT_FORMAT)
     else:
         missing = table.column("missing", task.train.size - count, format=COUNT_FORMAT)
-    task.fit.add("missing values", SUM(missing), format=COUNT_FORMAT)
+    size.add("missing values", SUM(missing), format=COUNT_FORMAT)
     page.publish("missing", missing, names)
     return count
+
+
+def _top(table: Table, header: Label, height: int, number_format: str | None = None) -> Range:
+    """The first cells of a new column, whose others stay blank."""
+    column = table.column(header, format=number_format)
+    if column.height > height:
+        column[height:, :].fill(None)
+    return column[:height, :]
 
 
 def _statistics(task: Task, table: Table, numbers: Sequence[Variable], count: Range) -> dict[str, Range]:
     found = {}
     for name, header, needed, statistic in _STATISTICS:
-        column = table.column(header)
-        cells = found[name] = column[: len(numbers), :]
+        cells = found[name] = _top(table, header, len(numbers))
         cells.fill([IF(count[n, :] >= needed, statistic(one.cells), "") for n, one in enumerate(numbers)])
-        if column.height > len(numbers):
-            column[len(numbers) :, :].fill(None)
         task.page.publish(name, cells, [one.name for one in numbers])
         for n, one in enumerate(numbers):
             # The spread of dates is a number of days.
@@ -108,9 +117,9 @@ def _statistics(task: Task, table: Table, numbers: Sequence[Variable], count: Ra
     return found
 
 
-def _correlations(task: Task, found: Variables) -> None:
+def _correlations(task: Task, summary: Table, found: Variables) -> None:
     names = [one.name for one in found.numbers]
-    note = "Each pair uses the rows in which both have a value. Blue rises together, and orange opposes."
+    note = "Each pair uses the rows in which both have a value. Blue is positive, and orange negative."
     cells = task.page.table("Correlations", names, note=note).column(names, format="0.00")
     for row, one in enumerate(found.numbers):
         left = 0
@@ -119,7 +128,9 @@ def _correlations(task: Task, found: Variables) -> None:
             left += run.width
     task.page.define("correlation", task.page.heat_map(cells))
     if found.numbers[-1] is found.outcome:
-        task.page.publish("correlation_with_target", cells[:-1, -1], names[:-1])
+        column = _top(summary, joined("correlation with ", names[-1]), len(names) - 1, "0.00")
+        task.page.publish("correlation_with_target", column.fill(cells[:-1, -1]), names[:-1])
+        task.page.heat_map(column)
 
 
 def fit(task: Task) -> Overview:

@@ -7,19 +7,22 @@ from typing import NamedTuple
 
 from excelml.layout.expression import Expr
 from excelml.layout.functions import IF
-from excelml.layout.panels import Label
+from excelml.layout.panels import Label, joined
 from excelml.layout.ranges import Range
 from excelml.models.task import Task
 
+_COUNTED = " (counted)"
+
 
 class Variable(NamedTuple):
-    """`source` is its name in the user's table. A category has `levels`."""
+    """`source` is its name in the user's table. A category has `levels`, and class codes have `labels`."""
 
     name: Label
     source: str
     cells: Range
     number_format: str = ""
     levels: Range | None = None
+    labels: Range | None = None
 
 
 class Variables(NamedTuple):
@@ -41,7 +44,9 @@ def variables(task: Task) -> Variables:
     raw = source.raw
     if not task.train.is_all:
         looks = [feature.column.number_format or "General" for feature in features]
-        raw = task.rows.column(names, _counted(task, raw, raw), format=looks)
+        raw = task.rows.column(
+            [joined(name, _COUNTED) for name in names], _counted(task, raw, raw), format=looks
+        )
 
     every = [
         Variable(names[n], feature.name, raw[:, n], feature.column.number_format, source.levels.get(n))
@@ -75,6 +80,7 @@ def _outcome(task: Task) -> Variable | None:
     if len(outcome.classes) == 2 and outcome.y is not raw:
         name = f"{outcome.name} = {outcome.classes[1]}"
     cells = outcome.y
-    if cells is not raw or not task.train.is_all:
-        cells = task.rows.column(name, _counted(task, raw, cells), format=column.number_format or "General")
-    return Variable(name, column.name, cells, column.number_format)
+    if not task.train.is_all or (cells is not raw and column.missing.any()):
+        header = joined(name, _COUNTED)
+        cells = task.rows.column(header, _counted(task, raw, cells), format=column.number_format or "General")
+    return Variable(name, column.name, cells, column.number_format, labels=raw if outcome.classes else None)

@@ -33,7 +33,7 @@ _EXACT = 1e-6
 # Errors are measured against the eigenvalue plus this share of the whole variance, which covers rounding.
 _FLOOR = 1e-5
 _ROUNDING = 1e-14
-_MOST_BARS = 20
+_MOST_BARS, _MOST_BESIDE_CHARTS = 20, 6
 
 
 def report(
@@ -63,11 +63,10 @@ def report(
     _check(task, status, covariance, vectors, names, eigenvalue, whole, deviation)
 
     note = "The correlation of each feature with each component's scores."
-    table = page.table("Loadings", task.features.names, corner="feature", note=note)
+    zone = Zone.ANSWER if kept <= _MOST_BESIDE_CHARTS else Zone.DETAIL
+    table = page.table("Loadings", task.features.names, corner="feature", note=note, zone=zone)
     stretched = TRANSPOSE(vectors[:kept, :] * SQRT(eigenvalue[:kept, :]))
     loadings = table.column(names[:kept], Array(IFERROR(stretched / deviation, 0)), format="0.000")
-    page.panels.remove(table)
-    page.panels.insert(0, table)
 
     page.publish("explained_variance", eigenvalue[:kept, :], dimensions=1)
     page.publish("explained_ratio", ratio[:kept, :], dimensions=1)
@@ -111,7 +110,6 @@ def _check(
         return
 
     lines = page.lines("The first component as a Solver problem")
-    page.panels.insert(0, page.panels.pop())
     most = lines.add("variance along PC1", along[0, :], note="maximise it, by changing PC1's weights")
     unit = lines.add("squared length of PC1", length[0, :], note="subject to this being 1")
     page.maximise(most, vectors[0, :], subject_to=[unit == 1])
