@@ -23,6 +23,7 @@ from excelml.xlsx.blocks import find_blocks
 from excelml.xlsx.formulas import Trees, area_of, find_formulas, read_formula
 from excelml.xlsx.listing import Kind, Listing, parse_listing
 from excelml.xlsx.package import Package
+from excelml.xlsx.rich_errors import rich_errors
 from excelml.xlsx.strings import SharedStrings
 
 # Below this size the XML parser is as quick as the scan.
@@ -121,6 +122,11 @@ class WorkbookFile:
         part = self.linked("sharedStrings")
         return SharedStrings(self.package.xml(part) if part else b"<sst/>")
 
+    @cached_property
+    def _rich_errors(self) -> dict[str, float]:
+        parts = [self.linked(kind) or "" for kind in ("sheetMetadata", "rdRichValue", "rdRichValueStructure")]
+        return rich_errors(*map(self.package.tree, parts)) if all(parts) else {}
+
     def _workbook_part(self) -> str:
         main = self.package.links("", "officeDocument")
         if "content.xml" in self.package and not main:
@@ -185,6 +191,9 @@ class WorkbookFile:
                 values[shared] = self._strings.boxed(values[shared])
             if self.book.date1904:
                 values[(cells.kinds == Kind.d) & is_number(values) & (values >= 1)] -= DAYS_BEFORE_1904
+            for place in np.flatnonzero(cells.kinds == Kind.e).tolist() if self._rich_errors else ():
+                cell = markup.parse(xml[cells.starts[place] : cells.ends[place]])
+                values[place] = self._rich_errors.get(cell.get("vm"), values[place])
             formulas = find_formulas(xml, listing, sheet, self._trees)
             return find_blocks(sheet, cells.rows, cells.columns, values, formulas)
 

@@ -25,7 +25,8 @@ SOLVED = Path("mix.solved.xlsx")
 @pytest.fixture(autouse=True)
 def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    mix_book("mix.xlsx", names={"hours": "Mix!$F$6"})
+    # With a bound of its own, the product that is not made draws no warning.
+    mix_book("mix.xlsx", names={"hours": "Mix!$F$6"}, num=2, lhs2="@$D$2", rel2=3, rhs2=0)
 
 
 def run(*options, book="mix.xlsx", exit_code=0):
@@ -141,7 +142,7 @@ def test_ways_to_write_a_constraint(rule, best):
         (["--subject-to", "B2 < 3"], "must compare with <=, = or >="),
         (["--subject-to", "B2+C2 <= 3"], "must be a cell or a range"),
         (["--subject-to", "B2:D2 <= F4:F5"], "compares 3 cells with 2"),
-        (["--drop-constraint", "2"], "no constraint 2"),
+        (["--drop-constraint", "3"], "no constraint 3"),
         (["--input", "F6"], "such as B2=5"),
         (["--input", "E4=1"], "Mix!E4 holds a formula"),
         (["--input", "F6=lots"], "holds a number, and 'lots' is not one"),
@@ -232,7 +233,7 @@ def test_choosing_among_models():
 
 def test_a_later_model_that_moves_an_earlier_ones_cells_is_told():
     two_models(adj="Mix!$B$2", opt="Mix!$B$2", typ=2, num=0)
-    assert "from 36 to 30" in solve()["warnings"][0]["message"]
+    assert "from 36 to 30" in solve()["warnings"][-1]["message"]
 
 
 def test_table_columns_and_computed_names():

@@ -53,6 +53,21 @@ def test_every_kind_of_value():
     assert values(read(f"<row>{''.join(cells)}</row>", strings=strings), "A1:I1") == expected
 
 
+def test_errors_that_hide_behind_value():
+    parts = parts_of("<row>" + "".join(f'<c t="e" vm="{n}"><v>#VALUE!</v></c>' for n in (1, 2, 3)) + "</row>")
+    pointers = "".join(f'<bk><extLst><ext><rvb i="{n}"/></ext></extLst></bk>' for n in (1, 0))
+    rich = {
+        "sheetMetadata": f'<metadata><futureMetadata name="XLRICHVALUE">{pointers}</futureMetadata>'
+        '<valueMetadata><bk><rc v="0"/></bk><bk><rc v="1"/></bk></valueMetadata></metadata>',
+        "rdRichValue": '<rvData><rv s="0"><v>0</v><v>13</v></rv><rv s="0"><v>1</v><v>8</v></rv></rvData>',
+        "rdRichValueStructure": '<all><s t="_error"><k n="subType"/><k n="errorType"/></s></all>',
+    }
+    links = "".join(f'<Relationship Id="{kind}" Type="x/{kind}" Target="/{kind}"/>' for kind in rich)
+    parts["xl/_rels/workbook.xml.rels"] = parts["xl/_rels/workbook.xml.rels"].replace("</", links + "</")
+    file = WorkbookFile(zipped(parts | rich), "book.xlsx")
+    assert values(file, "A1:C1") == [CellError.SPILL, CellError.CALC, CellError.VALUE]
+
+
 def test_an_empty_shared_string_keeps_its_number():
     file = read('<row><c t="s"><v>2</v></c></row>', strings="<si><t>a</t></si><si/><si><t>c</t></si>")
     assert values(file, "A1") == ["c"]
