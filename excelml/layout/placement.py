@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from excelml.book.appearance import Role
-from excelml.layout.page import Page
+from excelml.layout.page import Page, Rank
 from excelml.layout.panels import Gallery, Panel, Zone
 from excelml.layout.ranges import Patch
 
@@ -57,10 +57,10 @@ def _fits_beside_charts(panel: Panel) -> bool:
 
 
 def _legend(page: Page, row: int) -> list[Patch]:
-    """A key to the kinds of cell, where the page has more than one."""
+    """A key to the kinds of cell, where the page has more than one. The About sheet has a fuller one."""
     roles = page.roles
     kinds = [role for role in _KINDS if role in roles]
-    if len(kinds) < 2:
+    if len(kinds) < 2 or page.rank is Rank.ABOUT:
         return []
     swatches = [_single(page, row, column, role, _KINDS[role]) for column, role in enumerate(kinds, 1)]
     return [_single(page, row, 0, Role.NOTE, "Kinds of cell:"), *swatches]

@@ -12,7 +12,7 @@ from excelml.layout.ranges import Range
 from excelml.models.task import SOLVED
 
 _SCORES = {"train_score": "training", "cv_score": "cross-validated", "test_score": "test"}
-_MEASURES = {"AUC": "AUC", "cv_mse": "cross-validated MSE", "test_mse": "test MSE", "inertia": "inertia"}
+_MEASURES = {"AUC": "AUC", "cv_mse": "validation MSE", "test_mse": "test MSE", "inertia": "inertia"}
 
 
 def summary_sheet(draft: Draft, source_name: str, pages: Sequence[tuple[Page, str]]) -> None:

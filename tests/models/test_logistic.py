@@ -5,8 +5,14 @@ import pytest
 import statsmodels.api as sm
 from sklearn.linear_model import LogisticRegression
 
+import excelml
+from excelml.engine.engine import Engine
 from excelml.errors import InputError, ModelError
+from excelml.solver.statement import Statement
+from excelml.xlsx.read import open_workbook
+from excelml.xlsx.solver_names import read_problem
 from tests.support.built import SPA, cells, column, expected, named, reference, stored
+from tests.support.derivatives import assert_exact_derivatives
 from tests.support.outside import shared
 
 D = pd.DataFrame({"x": range(1, 9), "y": [0, 0, 1, 0, 1, 0, 1, 1]})
@@ -65,6 +71,9 @@ def test_no_solve_leaves_the_starting_point(build):
     assert results(built)["MLE"] == pytest.approx(-13.862944, abs=1e-6)
     assert results(built)["status"] == "not at the optimum: solve again"
     assert not built.warnings
+    book = excelml.load(built.workbook)
+    book.solve()
+    assert (book["logistic!coef"], book["logistic!status"]) == (pytest.approx(0.2346468), "solved")
 
 
 @pytest.mark.parametrize(("rows", "features", "intercept"), [(60, 1, True), (400, 3, False), (900, 14, True)])
@@ -145,18 +154,25 @@ def test_penalised_reference_cases(build, case):
 
 def test_spa_at_each_strength_of_penalty(build):
     for position, strength in enumerate(reference("spa_C_sweep")["options"]["C"]):
-        book = stored(build(SPA, C=strength).workbook)
+        path = build(SPA, C=strength).workbook
+        book, loaded = stored(path), excelml.load(path)
         assert named(book, "logistic", "penalty_C") == strength
         for name in ("intercept", "coef", "boundary"):
             assert named(book, "logistic", name) == expected("spa_C_sweep", name, position)
-        assert named(book, "logistic", "try_it") == 63
+        loaded["logistic!try_it"] = 20
+        assert loaded["logistic!try_probability"] == expected("spa_C_sweep", "probability_at_20", position)
         assert column(book, "logistic", "prob")[7].value == expected(
             "spa_C_sweep", "probability_at_60", position
         )
 
 
 def test_titanic_with_a_category_and_a_fill(build):
-    found = results(build(shared("data/titanic.csv"), features=["age", "sex"], fill="mean", C=1))
+    built = build(shared("data/titanic.csv"), features=["age", "sex"], fill="mean", C=1)
+    found, book = results(built), excelml.load(built.workbook)
+    for position, sex in enumerate(["male", "female"]):
+        book["logistic!try_it"] = [[30], [sex]]
+        assert book["logistic!try_probability"] == expected("titanic_logistic", "probability", position)
+        assert book["logistic!try_prediction"] == expected("titanic_logistic", "prediction", position)
     assert list(found["coef"]) == ["age", "sex=male"]
     assert list(found["coef"].values()) == expected("titanic_logistic", "coef")
     assert found["intercept"] == expected("titanic_logistic", "intercept")
@@ -276,3 +292,15 @@ def test_softmax_refuses_a_separated_class_and_other_methods(build):
         build(shared("data/iris.csv"))
     with pytest.raises(InputError, match="two classes"):
         build(three_classes(), method="newton")
+
+
+@pytest.mark.parametrize("kind", ["textbook", "wide", "softmax"])
+def test_the_written_sheet_has_exact_derivatives(build, two_classes, kind):
+    frame = (
+        three_classes().assign(v=lambda f: f.v / 2000)
+        if kind == "softmax"
+        else two_classes(90, 14 if kind == "wide" else 2)
+    )
+    book = open_workbook(build(frame, C=1, test_size=10).workbook).book
+    program = Statement(Engine(book), read_problem(book, "logistic")).model.program
+    assert_exact_derivatives(program, np.random.default_rng(0).normal(size=len(program.start)) / 4)

@@ -40,16 +40,17 @@ def _sigmoid(z: Expr) -> Expr:
 
 
 class Descent(NamedTuple):
-    """`step` and `loss` are the points of the loss chart."""
+    """`step` and `loss` are the points of the loss chart, which ends at step `last`."""
 
     has_settled: Expr | bool
     advice: str
+    last: int
     step: Range
     loss: Range
 
     def chart(self, task: Task) -> None:
         series = [Series[Range]("loss", self.step, self.loss, Mark.LINE)]
-        task.page.chart("Loss after each step", Axis("step", 0), "loss per row", series)
+        task.page.chart("Loss after each step", Axis("step", 0, self.last), "loss per row", series)
 
 
 class _Steps:
@@ -130,7 +131,7 @@ def descend(task: Task, b: Range, strength: Range | None) -> Descent:
             "Descent is slow: try another learning rate, --standardize or --method newton.",
         )
     steps.hand_over(path[-1, :], b)
-    return Descent(has_settled, advice, *steps.losses(path))
+    return Descent(has_settled, advice, path.height - 1, *steps.losses(path))
 
 
 def _newton(steps: _Steps) -> Range:
