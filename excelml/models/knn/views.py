@@ -20,6 +20,7 @@ from excelml.models.task import Prediction, Supervised, Task
 _LISTED = 10
 _CURVE_POINTS = 200
 _STAR_COLOUR = 3
+_SHARE = Axis("share of the votes", 0, 1, number_format="0%")
 
 
 class Tried(NamedTuple):
@@ -39,22 +40,14 @@ def nearest_rows(search: Search, x: Range, k: Range, is_usable: Expr) -> Range:
 
     table = page.table("Its nearest training rows", _LISTED, note="The data's first row is row 1.")
     rank = table.column("rank", np.arange(1, _LISTED + 1), format=WHOLE)
+    outcome = task.outcome
+    targets = table.column(outcome.name, format=None if outcome.labels is None else GENERAL)
     nearest = IF(is_usable * (rank <= task.train.size), MATCH(SMALL(ordered, rank), ordered, 0), "")
     row = page.define("nearest_rows", table.column("row", nearest, format=WHOLE))
-
-    def column(header: str, value: Expr, look: str | None = None) -> Range:
-        return table.column(header, IF(row == "", "", value), format=look)
-
-    page.define("nearest_distances", column("distance", SQRT(INDEX(squared, row))))
-    outcome, target = task.outcome, INDEX(task.y, row)
-    if outcome.labels is None:
-        targets = column(outcome.name, target)
-    else:
-        targets = column(outcome.name, INDEX(outcome.labels, target + 1), GENERAL)
-    page.define(
-        "nearest_targets", targets.make_room([name for name in outcome.classes if isinstance(name, str)])
-    )
-    column("counts", IF(rank <= k, "yes", "no"))
+    target = INDEX(task.y, row) if outcome.labels is None else INDEX(outcome.labels, INDEX(task.y, row) + 1)
+    page.define("nearest_targets", targets.fill(IF(row == "", "", target)))
+    page.define("nearest_distances", table.column("distance", IF(row == "", "", SQRT(INDEX(squared, row)))))
+    table.column("counts", IF(row == "", "", IF(rank <= k, "yes", "no")))
     return row
 
 
@@ -89,9 +82,7 @@ def _curve_chart(task: Task, model: Supervised, tried: Tried) -> None:
             Series[Range](name if isinstance(name, str) else "", along, share, Mark.LINE)
             for name, share in shares
         ]
-        task.page.chart(
-            f"Votes by {feature.name}", across, Axis("share of the votes", 0, 1, number_format="0%"), lines
-        )
+        task.page.chart("Votes for each class", across, _SHARE, lines)
         return
     line, height = (each.value if each.score is None else each.score for each in (fitted, tried.prediction))
     assert isinstance(line, Range)
@@ -101,8 +92,10 @@ def _curve_chart(task: Task, model: Supervised, tried: Tried) -> None:
     # LibreOffice draws the first series on top and Excel the last, so these two come at both ends.
     on_top = [star._replace(name=""), fit._replace(name="")]
     series = [*on_top, Series("data", points[0], points[1], Mark.POINTS, 0), links, fit, star]
-    target = f"share of {outcome.event(1)}" if outcome.classes else outcome.name
-    task.page.chart(f"{target}, by {feature.name}", across, target, series)
+    if outcome.classes:
+        task.page.chart(f"Votes for {outcome.event(1)}", across, _SHARE, series)
+    else:
+        task.page.chart("The data and the prediction", across, outcome.name, series)
 
 
 def _links(task: Task, tried: Tried, spot: list[Expr], points: list[Range]) -> list[Series[Range]]:

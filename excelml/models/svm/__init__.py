@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -63,7 +64,7 @@ class Machine:
         self.length = self.figures.column("|w|²", length)
         self.dual = self.figures.column("dual", SUMPRODUCT(at.column.T * t.column.T) - self.length / 2)
         self.balance = self.figures.column("balance", SUM(at.column.T), format="0.000000")
-        self.intercept = intercepts(self.figures, t, at, pull, self.limit)
+        self.intercept = intercepts(self.figures, t, pull)
         self.b = page.workings.table("Intercepts, side by side", ["intercept"]).column(
             self.names, self.intercept.T
         )
@@ -105,7 +106,13 @@ class Machine:
         return f, Prediction(table.column("predicted code", most_voted(votes), format=WHOLE))
 
     def predict(self, table: Table, x: Range) -> Prediction:
-        return self._decided(table, self._kernel_sum(x))[1]
+        decision, prediction = self._decided(table, self._kernel_sum(x))
+        return prediction._replace(explain=partial(self._explain, decision))
+
+    def _explain(self, decision: Range, is_usable: Expr) -> None:
+        labels = self.names if len(self.names) > 1 else ["decision"]
+        table = self.task.page.table("How that row is decided", labels)
+        self.task.page.define("try_decision", table.column("value", IF(is_usable, decision.T, "")))
 
     def _solve(self) -> None:
         task = self.task

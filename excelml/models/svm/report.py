@@ -17,7 +17,7 @@ from excelml.models.regions import Plane, class_points
 from excelml.models.scatter import titled
 from excelml.models.svm import inseparable
 from excelml.models.svm.contours import curved, straight
-from excelml.models.svm.optimum import ON_BOUND, gaps
+from excelml.models.svm.optimum import gaps
 from excelml.models.task import SOLVED, TOLERANCE, Task
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # How far a constraint may be missed, as a share of the multipliers. Excel's own Solver keeps within it.
 _SLACK = 1e-5
+# A multiplier below this share of the largest makes no support vector.
+_NEGLIGIBLE = 1e-12
 _MARK = "yes"
 
 
@@ -33,7 +35,7 @@ def report(machine: Machine) -> None:
     _describe(machine)
     _judge(machine)
     largest = page.workings.lines("Multipliers").add(
-        "counts as 0", ON_BOUND * MAX(machine.a), format="0.0E+00"
+        "counts as 0", _NEGLIGIBLE * MAX(machine.a), format="0.0E+00"
     )
     is_support = task.train.weight * MAX(machine.a.row) > largest
     marks = task.rows.column("support vector", IF(is_support, _MARK, ""))
