@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class Sparse(NamedTuple):
     @classmethod
     def from_dense(cls, matrix: Floats) -> Sparse:
         rows, columns = np.nonzero(matrix)
-        return cls.summed(rows, columns, matrix[rows, columns], *matrix.shape)
+        starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
+        return cls(starts, columns, matrix[rows, columns], matrix.shape[1])
 
     @property
     def height(self) -> int:
@@ -56,6 +57,11 @@ class Sparse(NamedTuple):
 
     def times(self, vector: Floats) -> Floats:
         return np.bincount(self.rows, self.values * vector[self.columns], self.height).astype(np.float64)
+
+    def for_scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.values, self.columns, self.starts), (self.height, self.width))
 
     def dense(self) -> Floats:
         matrix = np.zeros((self.height, self.width))

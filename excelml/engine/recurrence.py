@@ -54,7 +54,7 @@ class Recurrence:
 
     def factors(self, state: Floats, inputs: Sequence[Floats]) -> Any:
         """The LU factors of I - dF/ds at one point."""
-        from scipy.sparse import csr_array, eye_array
+        from scipy.sparse import eye_array
         from scipy.sparse.linalg import splu
 
         if self._factored is None or self._factored[0] is not state:
@@ -64,9 +64,7 @@ class Recurrence:
                 .at_start()
                 .sparse_jacobian()
             )
-            matrix = eye_array(state.size) - csr_array(
-                (slopes.values, slopes.columns, slopes.starts), (state.size,) * 2
-            )
+            matrix = eye_array(state.size) - slopes.for_scipy()
             # In the order of computing the matrix is triangular, so nothing fills in and no pivot is needed.
             order = np.array(self.scan.order)
             self._factored = state, (order, splu(matrix.tocsr()[order][:, order].tocsc(), "NATURAL", 0.0))
@@ -147,7 +145,7 @@ class _Substitution(Link):
         return self._solve(super().push(tangents, scale).T).T
 
     def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
-        rows, chunk = slopes.rows, max(1, BLOCK_BUDGET // slopes.height)
+        rows, chunk = slopes.rows, max(1, 4 * BLOCK_BUDGET // slopes.height)
         entries = []
         for first in range(0, slopes.width, chunk):
             inside = (slopes.columns >= first) & (slopes.columns < first + chunk)

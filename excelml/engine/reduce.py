@@ -25,6 +25,9 @@ from excelml.engine.tensor import (
     product_degree,
 )
 
+# Past this, a matrix times a vector of variables repays importing SciPy's sparse product.
+_MANY_TERMS = 1_000_000
+
 
 def with_first_error(result: Floats, rows: Floats) -> Floats:
     """One result for each row, except where that row holds an error."""
@@ -153,11 +156,15 @@ class _ProductLink(Link):
 
     def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
         left, right, shape = _terms(*self.factors)
-        if len(slopes.values) * math.prod(shape) > 4 * slopes.height * math.prod(self.shape) * slopes.width:
+        terms, weights = math.prod(shape), left if self.position else right
+        if len(slopes.values) * terms > 4 * slopes.height * math.prod(self.shape) * slopes.width:
             pushed = Sparse.from_dense(self.push(slopes.dense().T, None).T)
-            return pushed.rows, pushed.columns, pushed.values
-        weights = finite(left if self.position else right, shape)
-        return Link(_term_index(self.position, *self.factors), weights, shape[-1]).push_sparse(slopes)
+        elif terms > _MANY_TERMS and slopes.height == shape[-1]:
+            pushed = Sparse.from_dense(weights.reshape(-1, slopes.height) @ slopes.for_scipy())
+        else:
+            index = _term_index(self.position, *self.factors)
+            return Link(index, finite(weights, shape), shape[-1]).push_sparse(slopes)
+        return pushed.rows, pushed.columns, pushed.values
 
     def pull(self, adjoint: Floats, size: int) -> Floats:
         left, right = self.factors

@@ -77,7 +77,4 @@ def weighted_product(
     b = second if second_index is None else second.take(second_index)
     if min(len(a.values), len(b.values)) > 0.05 * a.height * a.width:
         return a.dense().T @ b.dense()
-    from scipy.sparse import csr_array
-
-    left_rows, right_rows = (csr_array((m.values, m.columns, m.starts), (m.height, m.width)) for m in (a, b))
-    return np.asarray((left_rows.T @ right_rows).toarray(), np.float64)
+    return np.asarray((a.for_scipy().T @ b.for_scipy()).toarray(), np.float64)

@@ -27,7 +27,7 @@ from excelml.engine.signals import NeedsConstant, TooLarge
 from excelml.formula.address import Area
 
 # Elements in one intermediate array: a block is halved past the first, and a cell refused past the second.
-BLOCK_BUDGET = 4_000_000
+BLOCK_BUDGET = 1_000_000
 MAX_ARRAY = 40_000_000
 CANCELLATION = 2.0**-50
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -120,3 +122,45 @@ def test_references_that_move_with_the_variables_are_recalculated():
 def test_an_affine_cell_in_a_curved_block_keeps_its_slopes():
     found = traced({"A1:A2": [2, 3], "B1:B2": [1, 0], "C1:C2": "=IF(B1,A1^2,5*A1)"}, "A1:A2", "C2")
     assert Program([found.variables], found.outputs).at_start().jacobian().tolist() == [[0, 5]]
+
+
+def test_a_large_matrix_times_the_variables_has_that_matrix_as_its_jacobian():
+    matrix = np.random.default_rng(0).normal(size=(1100, 1000))
+    cells = {"Big!A1:ALL1100": matrix, "Z1:Z1000": 1, "AA1:AA1100": "{=MMULT(Big!A1:ALL1100,2*Z1:Z1000)}"}
+    jacobian = program_of(cells, "AA1:AA1100", variables="Z1:Z1000").at_start().jacobian()
+    assert np.array_equal(jacobian, 2 * matrix)
+
+
+# Blocks that lie partly on the variables and partly on each other, so that their cells differ in degree.
+places = st.sampled_from(["A1", "B1", "$A1", "B$1", "A2", "$C$2", "D1", "E1", "F2", "$E$2"])
+spans = st.sampled_from(["A1:B2", "$A$1:A1", "B1:$C$2", "D1:E1"])
+mixtures = st.recursive(
+    places
+    | st.builds(
+        str.format, st.sampled_from(["SUM({})", "SUMSQ({})", "INDEX({},1,1)", "AVERAGE({},1)"]), spans
+    ),
+    lambda inner: st.builds(
+        str.format, st.sampled_from(["({}+{})", "({}*{})", "IF($A$4>1,{},{})", "({}/(9+{}^2))"]), inner, inner
+    ),
+    max_leaves=3,
+)
+
+
+@given(mixtures, mixtures, st.sampled_from(["I1", "J2", "I2:J2", "I1:J2"]), st.booleans())
+def test_any_part_of_a_mixed_block_has_its_own_degree_and_derivatives(first, second, output, dense):
+    inner = re.sub(r"\$?[EF]\$?\d", "$C$1", first.replace("D1:E1", "A3:B4"))
+    cells = {
+        "A1:C1": [0.7, 1.3, 0],
+        "A2:C2": [0.5, 2, 0.25],
+        "F1:G2": f"={inner}".replace("D1", "B2"),
+        "I1:J2": f"={second}",
+    }
+    program = program_of(cells, output, variables="A1:B1")
+    program.is_dense = dense
+    x = np.array([0.9, 0.6])
+    assert_exact_derivatives(program, x)
+    along_a_line = program.values(x + np.arange(4)[:, None] * [0.3, 0.2])
+    for degree in (Degree.CONSTANT, Degree.AFFINE, Degree.QUADRATIC):
+        assert np.diff(along_a_line[:, program.degrees == degree], degree + 1, axis=0) == pytest.approx(
+            0, abs=1e-9
+        )
