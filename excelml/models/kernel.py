@@ -94,4 +94,4 @@ def gamma_of(task: Task) -> float:
 
 
 def gamma_input(task: Task) -> Range:
-    return task.parameter("γ", gamma_of(task), "gamma", "the larger it is, the narrower each Gaussian")
+    return task.parameter("gamma (γ)", gamma_of(task), "gamma", "the larger it is, the narrower each Gaussian")

@@ -9,7 +9,7 @@ from excelml.layout.panels import Table, Zone
 from excelml.layout.ranges import Range
 from excelml.models.kernel import gamma_input, gamma_of, kernel, kernel_sum, refuse_past, turned
 from excelml.models.regression.charts import fit_charts
-from excelml.models.regression.equations import verdict
+from excelml.models.regression.equations import calculated, verdict
 from excelml.models.regression.line import alpha_input, alpha_of
 from excelml.models.sums import linear
 from excelml.models.task import SOLVED, Prediction, Task
@@ -47,11 +47,11 @@ class KernelRidge:
 
         is_met = task.train.sum((self.residual - alpha * dual) ** 2) <= _UNMET**2 * task.train.sum(y**2)
         status.fill(verdict(task, is_met, "α is too small to solve"))
-        if task.calculate().value(status) != SOLVED:
+        if calculated(task).value(status) != SOLVED:
             remedy = "" if task.settings.standardize or self.gamma is not None else ", or add --standardize"
             raise ModelError(
                 "ill-conditioned",
-                f"With α = {alpha_of(task):g}, the Gram matrix of {task.dataset.source} is too nearly "
+                f"With --alpha {alpha_of(task):g}, the Gram matrix of {task.dataset.source} is too nearly "
                 f"singular to invert. Give a larger --alpha{remedy}.",
             )
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from excelml.errors import ModelError
 from excelml.layout.expression import Array, Expr, flag
 from excelml.layout.functions import ABS, FDIST, IF, IFERROR, MAX_OF, MMULT, SQRT, SUMPRODUCT, TDIST, TINV
 from excelml.layout.numbers import COUNT, P_VALUE
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
-from excelml.models.regression.equations import TOO_ALIKE, Equations, refuse_inaccurate, verdict
+from excelml.models.regression.equations import TOO_ALIKE, Equations, calculated, refuse_inaccurate, verdict
 from excelml.models.regression.line import Line
 from excelml.models.scores import UNDEFINED
 from excelml.models.task import SOLVED, Task
 
 # Residuals this small beside the target are the rounding of an exact fit.
 _EXACT = 1e-14
+# Up to here the standard errors keep six digits.
+_LARGEST_VIF = 1e13
+_DAMPED = 1 + 1e-7
 
 
 class Linear(Line):
@@ -21,9 +25,16 @@ class Linear(Line):
         status = task.status()
         super().__init__(task, "Normal equations: XᵀX × coef = Xᵀy")
         self.equations = Equations(self, self.products, self.with_target, self.imbalance)
-        status.fill(verdict(task, self.equations.is_accurate, TOO_ALIKE))
-        if task.calculate().value(status) != SOLVED:
+        status.fill(verdict(task, self.equations.is_accurate(_LARGEST_VIF), TOO_ALIKE))
+        if calculated(task).value(status) == SOLVED:
+            return
+        try:
             refuse_inaccurate(task, "use -m ridge", is_penalised=False)
+        except ModelError as error:
+            # A fold that lacks a category's baseline has indicators that sum to 1, yet it can still predict.
+            if not (task.is_trial and error.code == "collinear"):
+                raise
+            self.equations.set_diagonal(_DAMPED)
 
     def report(self) -> None:
         super().report()

@@ -9,13 +9,15 @@ from excelml.layout.functions import IF, IFERROR, MAX, MIN, MINVERSE, MMULT, SUM
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.regression.charts import path_chart
-from excelml.models.regression.equations import TOO_ALIKE, Equations, refuse_inaccurate, verdict
+from excelml.models.regression.equations import TOO_ALIKE, Equations, calculated, refuse_inaccurate, verdict
 from excelml.models.regression.line import Line, alpha_input
 from excelml.models.scores import UNDEFINED
 from excelml.models.task import SOLVED, Task
 
 # Each point of the path inverts a matrix, so a large one gets fewer.
 _POINTS, _FEW_POINTS, _LARGE = 31, 9, 150
+# Past this, α is lost in the rounding of the diagonal.
+_LARGEST_INVERSE = 1e15
 
 
 class Ridge(Line):
@@ -35,8 +37,8 @@ class Ridge(Line):
         self.equations = Equations(
             self, covariance, right, lambda coef: (self.imbalance(coef) - alpha * coef) / size
         )
-        status.fill(verdict(task, self.equations.is_accurate, TOO_ALIKE))
-        calculation = task.calculate()
+        status.fill(verdict(task, self.equations.is_accurate(_LARGEST_INVERSE), TOO_ALIKE))
+        calculation = calculated(task)
         if calculation.value(status) != SOLVED:
             refuse_inaccurate(task, "give a larger --alpha", is_penalised=task.settings.alpha != 0)
         self.sizes = np.abs(calculation.values(self.coef)[:, 0])

@@ -167,3 +167,19 @@ def test_nist_problems_keep_their_digits_here_and_in_libreoffice(build):
             assert digits(found, problem["certified"]) >= wanted, problem["name"]
             errors = stored_answer(book, "linear", *["intercept_std_error", "std_error"][first:])
             assert errors == pytest.approx(problem["certified_sd"], rel=1e-9, abs=0), problem["name"]
+
+
+def test_a_fold_that_lacks_the_baseline_still_predicts(build):
+    frame = quantities(21, 1)
+    frame.insert(0, "shop", ["a"] + ["b", "c"] * 10)
+    x = pd.get_dummies(frame.drop(columns="y"), drop_first=True, dtype=float)
+    errors = cross_val_score(LinearRegression(), x, frame.y, cv=3, scoring="neg_mean_squared_error")
+    assert answer(build(frame, cv=3, shuffle=False))["cv_mse"] == pytest.approx(-errors.mean())
+
+
+@pytest.mark.parametrize("model", ["linear", "ridge", "lasso", "kernel-ridge"])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_values_that_cannot_be_squared_are_refused(build, model, unit):
+    frame = quantities(10, 2)
+    with pytest.raises(ModelError, match=r"'x1'.*too extreme"):
+        build(frame.assign(x1=frame.x1 * unit), model=model)

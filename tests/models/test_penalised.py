@@ -153,3 +153,10 @@ def test_kernel_ridge_refuses_what_it_cannot_do(build):
         build(quantities(1001, 1), model="kernel-ridge")
     with pytest.raises(ModelError, match="larger --alpha"):
         build(quantities(40, 1), model="kernel-ridge", alpha=0)
+
+
+def test_ridge_halves_the_weight_of_a_large_column_and_its_copy(build):
+    frame = quantities(1000, 1) * 3e5
+    whole = Ridge(alpha=0.5).fit(frame[["x0"]], frame.y).coef_[0]
+    frame.insert(0, "copy", frame.x0)
+    assert coefficients(build(frame, model="ridge"))[1:] == pytest.approx([whole / 2] * 2)

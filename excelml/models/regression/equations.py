@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from excelml.errors import ModelError
+from excelml.layout.calculation import Calculation
 from excelml.layout.expression import Array, Expr, Term
 from excelml.layout.functions import AND, COUNT, IF, IFERROR, MAX, MIN, MINVERSE, MMULT, SQRT, SUMPRODUCT
 from excelml.layout.ranges import Range
@@ -15,13 +18,11 @@ from excelml.models.task import SOLVED, Task
 INCOMPLETE = "a data cell is blank or text"
 TOO_ALIKE = "features are too alike to solve"
 
-# The inverse's relative error is about 1e-16 times its largest entry, and each correction multiplies the
-# error of the coefficients by that.
-_LARGEST_INVERSE = 1e13
 _CORRECTIONS = 3
 _LAST_CORRECTION = 1e-7
 # A spread this small beside the mean is only the rounding of a constant.
 _ROUNDING = 1e-13
+_EXTREME = 1e140
 
 
 class Equations:
@@ -33,18 +34,16 @@ class Equations:
 
     def __init__(self, line: Line, matrix: Range, right: Range, imbalance: Callable[[Range], Expr]) -> None:
         self.line = line
-        task, position = line.task, line.position
+        task = line.task
         workings, names = task.page.workings, task.features.names
         diagonal = line.features.column("diagonal", line.diagonal(matrix))
         floor: Term = 0 if line.means is None else task.train.size * (_ROUNDING * line.means.T) ** 2
-        self.unit = unit = line.features.column(
-            "1/√diagonal", Array(IF(diagonal > floor, 1 / SQRT(diagonal), 0))
-        )
+        self.unit = line.features.column("1/√diagonal", Array(IF(diagonal > floor, 1 / SQRT(diagonal), 0)))
         note = "So the units of the features cost no digits."
-        scaled = workings.table("The matrix, scaled to a unit diagonal", names, note=note).column(
-            names, Array(IF(position == position.T, 1, matrix * unit * unit.T))
-        )
-        self.inverse = workings.table("Its inverse", names).column(names, Array(MINVERSE(scaled)))
+        self._scaled = workings.table("The matrix, scaled to a unit diagonal", names, note=note).column(names)
+        self._matrix = matrix
+        self.set_diagonal(1)
+        self.inverse = workings.table("Its inverse", names).column(names, Array(MINVERSE(self._scaled)))
 
         note = "Each correction solves for what the rows say is left over, and wins back rounded digits."
         steps = workings.table("Solution", names, note=note)
@@ -54,11 +53,20 @@ class Equations:
             coef = steps.column(f"corrected {count}×", Array(before + self.solved(imbalance(before))))
         line.coef.fill(coef)
 
-        self.lengths = lengths = line.features.column("sum of squares", line.diagonal(line.products))
-        self.is_accurate = AND(
-            MAX(MAX(self.inverse), -MIN(self.inverse)) < _LARGEST_INVERSE,
-            SUMPRODUCT(lengths, (coef - before) ** 2)
-            <= _LAST_CORRECTION**2 * (SUMPRODUCT(lengths, coef**2) + line.squares),
+        self.lengths = line.features.column("sum of squares", line.diagonal(line.products))
+        self._last_correction = coef - before
+
+    def set_diagonal(self, value: float) -> None:
+        """A little over 1 makes singular equations solvable, and the corrections take the bias out."""
+        position, unit = self.line.position, self.unit
+        self._scaled.fill(Array(IF(position == position.T, value, self._matrix * unit * unit.T)))
+
+    def is_accurate(self, largest_inverse: float) -> Expr:
+        """Each correction multiplies the error by about 1e-16 times the largest entry of the inverse."""
+        size = SUMPRODUCT(self.lengths, self.line.coef**2) + self.line.squares
+        return AND(
+            MAX(MAX(self.inverse), -MIN(self.inverse)) < largest_inverse,
+            SUMPRODUCT(self.lengths, self._last_correction**2) <= _LAST_CORRECTION**2 * size,
         )
 
     def solved(self, right: Expr) -> Expr:
@@ -69,6 +77,21 @@ def verdict(task: Task, is_solved: Expr, otherwise: str) -> Expr:
     """Arithmetic reads a blank as 0, so the status must not pass one."""
     is_complete = COUNT(task.x, task.y) == task.x.size + task.y.size
     return IF(is_complete, IFERROR(IF(is_solved, SOLVED, otherwise), otherwise), INCOMPLETE)
+
+
+def calculated(task: Task) -> Calculation:
+    """The sheet as it stands, unless a column's squares would overflow or vanish."""
+    calculation, is_power = task.calculate(), task.settings.basis == "poly"
+    for names, cells in ((task.features.names, task.x), ([task.outcome.name], task.y)):
+        values = calculation.values(cells)
+        for name, size in zip(names, np.maximum(values.max(axis=0), -values.min(axis=0)), strict=True):
+            if size != 0 and not 1 / _EXTREME < size < _EXTREME:
+                raise ModelError(
+                    "extreme-values",
+                    f"The values of '{name}' in {task.dataset.source} are "
+                    "too extreme to square. Change the units" + ", or lower --degree" * is_power + ".",
+                )
+    return calculation
 
 
 def refuse_inaccurate(task: Task, advice: str, *, is_penalised: bool) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from excelml.book.appearance import Role
 from excelml.errors import InputError
-from excelml.layout.expression import Array, Expr, Term
+from excelml.layout.expression import Array, Expr
 from excelml.layout.functions import IFERROR, INDEX, MMULT, TRANSPOSE
 from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Table, Zone
@@ -26,7 +26,7 @@ def alpha_of(task: Task) -> float:
 
 def alpha_input(task: Task) -> Range:
     task.inputs.zone = Zone.ANSWER
-    return task.parameter("α", alpha_of(task), "alpha", "the larger it is, the stronger the penalty")
+    return task.parameter("alpha (α)", alpha_of(task), "alpha", "the larger it is, the stronger the penalty")
 
 
 class Line:
@@ -57,7 +57,7 @@ class Line:
 
         self.sums = page.workings.lines("Sums over the training rows")
         self.means: Range | None = None
-        self.constant: Term = 0
+        self.constant: Range | float = 0
         self.x: Expr = x
         self.y: Expr = task.y
         if has_intercept:
