@@ -70,13 +70,15 @@ class Store:
         for old in cells.overlapping(block.area):
             if old.is_one_array and old.area.overlap(block.area) != old.area:
                 raise InputError("part-of-array", f"{block.area} is part of the array formula in {old.area}")
+        # Ranges were read only as far as the sheet's last cell, so an edit past it reaches back to there.
+        top, left = min(block.area.top, cells.last_row), min(block.area.left, cells.last_column)
         for old in cells.put(block):
             self._stale.add(old)
             if old in self.placed:
                 self.placed.remove(old)
                 self.placed.update(cells.overlapping(old.area))
         self.placed.add(block)
-        self._edited.append(block.area)
+        self._edited.append(block.area._replace(top=top, left=left))
 
     def split(self, block: Block, areas: list[Area]) -> list[Block]:
         cells = self.cells(block.area.sheet)
