@@ -22,6 +22,7 @@ _NUMBER = re.compile(
     r"|(?P<whole>[0-9]+) (?P<top>[0-9]{1,5})/(?P<bottom>[1-9][0-9]{0,4}))"
     r"(?P<after>[)€% ]*)"
 )
+_STARTS_LIKE_A_DATE = re.compile(r" *[0-9]|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec", re.IGNORECASE)
 _TRUE_BITS = v.bits(v.TRUE)
 # In Excel's order, all of which come before digits and letters.
 _PUNCTUATION = ' !"#$%&()*,./:;?@[\\]^_`{|}~+<=>'
@@ -43,7 +44,7 @@ def number_from_text(text: str) -> float:
     """The number, date or time that Excel reads in a text, or #VALUE!."""
     match = _NUMBER.fullmatch(text)
     if match is None:
-        if not any(map(str.isdigit, text)):
+        if not _STARTS_LIKE_A_DATE.match(text):
             return v.VALUE
         from excelml.engine.dates import Calendar
 

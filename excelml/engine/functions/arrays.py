@@ -99,7 +99,7 @@ def sequence(
     insist(min(shape) > 0, _CALC)
     check_size((1, 1, 1, *shape))
     start, step = (ONE if x is None else x for x in (start, step))
-    counts = tensor(np.arange(math.prod(shape)).reshape(shape))
+    counts = tensor(np.arange(math.prod(shape), dtype=float).reshape(shape))
     for x in (start, step):
         if not x.traced and x.data.size == 1:
             _sound(x.data)

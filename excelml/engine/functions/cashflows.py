@@ -90,7 +90,7 @@ def _as_bisected(rate: Floats, guess: Floats, tolerance: Floats) -> Floats:
     high = np.select([rate >= 0, rate >= -guess], [doubled, 0.0], -guess)
     for _ in range(60):
         middle = (low + high) / 2
-        onward = (middle - low >= 1e-8 * np.maximum(1 + middle, 1)) | (np.abs(middle - rate) > tolerance)
+        onward = (middle - low >= 2.0**-27 * np.maximum(1 + middle, 1)) | (np.abs(middle - rate) > tolerance)
         low, high = (
             np.where(onward & (middle < rate), middle, low),
             np.where(onward & (middle >= rate), middle, high),

@@ -15,7 +15,7 @@ from excelml.engine.functions import Condition, Range, Scalar, function
 from excelml.engine.functions.arguments import aligned
 from excelml.engine.functions.criteria import Runs, meets, runs
 from excelml.engine.functions.references import not_a_reference
-from excelml.engine.functions.spans import span_parts, unrolled
+from excelml.engine.functions.spans import combined, span_parts, unrolled
 from excelml.engine.reduce import row_maxima, row_minima, row_sums, total
 from excelml.engine.reference import Reference, per_cell
 from excelml.engine.signals import CellByCell
@@ -60,14 +60,24 @@ class _Selection:
     def combined(self, combine: Op, term: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
         if self.runs is None:
             return combine(where(self.mask, term(self.row), v.BLANK))
-        order, start, end = self.runs
+        order, starts, ends = self.runs
         ordered = rearrange(term(self.row), lambda data: data[..., order])
-        _, firsts, places = np.unique(start * (len(order) + 1) + end, return_index=True, return_inverse=True)
-        each = combine(span_parts(ordered, start.flat[firsts][None], end.flat[firsts][None], combine))
-        return rearrange(each, lambda data: data[:, 0, places.reshape(start.shape)])
+        _, firsts, places = np.unique(
+            starts * (len(order) + 1) + ends, return_index=True, return_inverse=True
+        )
+        each = combined(
+            span_parts(ordered, starts.flat[firsts][None], ends.flat[firsts][None], combine), combine
+        )
+        return combine(
+            rearrange(each, lambda data: data[:, 0, :, 0, 0][:, places.reshape(starts.shape)[:, :, None]])
+        )
 
     def count(self) -> Tensor:
-        count = total(self.mask) if self.runs is None else per_cell(self.runs.end - self.runs.start)
+        count = (
+            total(self.mask)
+            if self.runs is None
+            else per_cell((self.runs.ends - self.runs.starts).sum(axis=2))
+        )
         if not self.blanks_left_out:
             return count
         return count + self.blanks_left_out * reduce(multiply, [_meets(v.BLANK, x) for x in self.criteria])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -79,42 +80,55 @@ def meets(values: Floats, criteria: Floats) -> Floats:
     return Criteria.of(criteria).met_by(values).astype(np.float64)
 
 
+# A relation, and each cell's bound.
+Limit: TypeAlias = tuple[int, Floats | Indices]
+
+
 class Runs(NamedTuple):
-    """Once the values are put in `order`, those that a cell selects are from its `start` up to its `end`."""
+    """With the values put in `order`, a cell selects those from each of its `starts` up to its `ends`."""
 
     order: Indices
-    start: Indices
-    end: Indices
+    starts: Indices
+    ends: Indices
+
+
+def _codes(keys: Floats, operands: Floats) -> tuple[int, Indices, Indices]:
+    """How many keys are distinct, a code for each key, and the code that each operand equals, or -1."""
+    distinct, codes = np.unique(v.bits(np.where(v.is_blank(keys), v.box_text(""), keys)), return_inverse=True)
+    return len(distinct), codes, places_in(distinct, v.bits(operands))
 
 
 def runs(conditions: list[tuple[Floats, Floats]], window: tuple[Indices, Indices] | None) -> Runs | None:
-    """Sort so that each cell selects one run, given rows of values and each cell's criterion for them.
+    """Sort so that each cell selects a run or two, given rows of values and each cell's criterion for them.
 
     That is possible when the criteria that differ between cells test equality, apart from those on one
-    scale: a row of numbers, or the `window` of positions that each cell sees.
+    scale: a row of numbers, a row with one value to leave out, or the `window` of places that each cell sees.
     """
     length = len(conditions[0][0])
     kept, groups, wanted = np.ones(length, np.bool_), np.zeros(length, np.intp), np.zeros((1, 1), np.intp)
     scale: Floats | None = None if window is None else np.arange(length, dtype=np.float64)
-    limits = [] if window is None else [(AT_LEAST, window[0] + 0.0), (BELOW, window[1] + 0.0)]
+    limits: list[Limit] = [] if window is None else [(AT_LEAST, window[0]), (BELOW, window[1])]
+    left_out = None
     for values, boxed in conditions:
         if v.same(boxed, boxed.flat[0]).all():
             kept &= Criteria.of(boxed[0, :1]).met_by(values)
             continue
         relations, operands = Criteria.of(boxed)
         relation = int(relations.flat[0])
-        if (relations != relation).any():
+        if (relations != relation).any() or (has_wildcards(operands) | v.is_blank(operands)).any():
             return None
-        if relation == EQUAL and not (has_wildcards(operands) | v.is_blank(operands)).any():
-            keys = np.where(v.is_blank(values), v.box_text(""), map_texts(_number_or_folded, values))
-            distinct, codes = np.unique(v.bits(keys), return_inverse=True)
-            sought = places_in(distinct, v.bits(operands))
-            present, groups = np.unique(groups * len(distinct) + codes, return_inverse=True)
-            wanted = places_in(
-                present, np.where((sought < 0) | (wanted < 0), -1, wanted * len(distinct) + sought)
-            )
+        if relation == EQUAL:
+            count, codes, sought = _codes(map_texts(_number_or_folded, values), operands)
+            present, groups = np.unique(groups * count + codes, return_inverse=True)
+            wanted = places_in(present, np.where((sought < 0) | (wanted < 0), -1, wanted * count + sought))
+        elif relation == UNEQUAL and scale is None:
+            _, codes, left_out = _codes(folded(values), operands)
+            scale = codes.astype(np.float64)
         elif (
-            relation in _ORDERS and v.all_numbers(operands) and (scale is None or v.same(scale, values).all())
+            relation in _ORDERS
+            and v.all_numbers(operands)
+            and left_out is None
+            and (scale is None or v.same(scale, values).all())
         ):
             scale = values
             kept &= v.is_number(values)
@@ -123,17 +137,27 @@ def runs(conditions: list[tuple[Floats, Floats]], window: tuple[Indices, Indices
             return None
     chosen = np.flatnonzero(kept)
     steps, ranks = np.unique(np.zeros(len(chosen)) if scale is None else scale[chosen], return_inverse=True)
+    codes = groups[chosen] * len(steps) + ranks
+    order = np.argsort(codes, kind="stable")
+    sides: list[Sequence[Limit]] = (
+        [limits] if left_out is None else [[(BELOW, left_out)], [(ABOVE, left_out)]]
+    )
+    edges = [
+        np.searchsorted(codes[order], wanted * len(steps) + edge)
+        for side in sides
+        for edge in _between(steps, side)
+    ]
+    stacked = np.stack(np.broadcast_arrays(*edges), axis=-1)
+    return Runs(chosen[order], stacked[..., ::2], stacked[..., 1::2])
+
+
+def _between(steps: Floats, limits: Sequence[Limit]) -> tuple[Indices, Indices]:
+    """The run of ascending steps that is within all the limits."""
     low, high = np.zeros((1, 1), np.intp), np.full((1, 1), len(steps))
     for relation, limit in limits:
         place = np.searchsorted(steps, limit, "left" if relation in (AT_LEAST, BELOW) else "right")
-        low, high = (
-            (np.maximum(low, place), high)
-            if relation in (AT_LEAST, ABOVE)
-            else (low, np.minimum(high, place))
-        )
-    codes = groups[chosen] * len(steps) + ranks
-    order = np.argsort(codes, kind="stable")
-    start, end = (
-        np.searchsorted(codes[order], wanted * len(steps) + side) for side in (low, np.maximum(low, high))
-    )
-    return Runs(chosen[order], *np.broadcast_arrays(start, end))
+        if relation in (AT_LEAST, ABOVE):
+            low = np.maximum(low, place)
+        else:
+            high = np.minimum(high, place)
+    return low, np.maximum(low, high)

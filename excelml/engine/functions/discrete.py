@@ -104,7 +104,7 @@ def _drawn_at_most(k: Floats, *others: Floats) -> Floats:
     terms = int(np.nan_to_num(k).max(initial=0)) + 1
     check_size((1, 1, 1, np.broadcast(k, *others).size, terms))
     chances = _drawn_exactly(k[..., None] - np.arange(terms), *(x[..., None] for x in others))
-    return np.minimum(chances.sum(axis=-1), 1.0)
+    return np.asarray(np.minimum(chances.sum(axis=-1), 1.0), np.float64)
 
 
 @function("HYPGEOM.DIST")

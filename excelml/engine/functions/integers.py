@@ -110,7 +110,7 @@ _define_on_counts("MULTINOMIAL", _multinomial)
 @function("SERIESSUM")
 def seriessum(x: Strict, first_power: Strict, step: Strict, coefficients: ArrayOrRange) -> Tensor:
     row = flatten(contents(coefficients))
-    return total(x ** (first_power + step * tensor(np.arange(row.shape[1]))) * row)
+    return total(x ** (first_power + step * tensor(np.arange(row.shape[1], dtype=float))) * row)
 
 
 def _in_base(number: int, radix: int) -> str:

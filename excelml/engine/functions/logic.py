@@ -47,17 +47,17 @@ def _have_one_home(first: Reference, second: Reference) -> bool:
     return first.bounds.overlap(second.bounds) in (first.bounds, second.bounds)
 
 
-@function("IF", intersects=True, picks=lambda condition: 2 - to_truth(condition))
+@function("IF", intersects=True, picks=lambda condition: np.subtract(2, to_truth(condition)))
 def if_(condition: Scalar, chosen: Branch, otherwise: Branch = FALSE) -> Branch:
     return choice(condition, chosen, otherwise)
 
 
-@function("IFERROR", intersects=True, picks=lambda value: v.is_error(value) + 0.0)
+@function("IFERROR", intersects=True, picks=lambda value: v.is_error(value).astype(float))
 def iferror(value: Scalar, otherwise: Branch) -> Branch:
     return choice(is_error(value), array_of(otherwise), value)
 
 
-@function("IFNA", intersects=True, picks=lambda value: v.same(value, v.NA) + 0.0)
+@function("IFNA", intersects=True, picks=lambda value: v.same(value, v.NA).astype(float))
 def ifna(value: Scalar, otherwise: Branch) -> Branch:
     return choice(is_na(value), array_of(otherwise), value)
 
@@ -89,14 +89,13 @@ def choose(index: Number, first: Branch, *others: Branch) -> Branch:
     in_range = provided(1.0, lambda n: (n >= 1) & (n <= len(choices)), index, error=v.VALUE)
     if not index.traced and v.all_numbers(in_range.data):
         return result
-    return (
-        in_range
-        if in_range.data.size == 1 and not index.traced
-        else require(*conform([array_of(result), in_range]))
-    )
+    if in_range.data.size == 1 and not index.traced:
+        return in_range
+    chosen, in_range = conform([array_of(result), in_range])
+    return require(chosen, in_range)
 
 
-def _tally(counts: Callable[[Floats], Mask]) -> Stepwise:
+def _tally(counts: Callable[[Mask], Mask]) -> Stepwise:
     """1 for each number or boolean whose truth counts. Text and blanks are skipped."""
 
     def kernel(x: Floats) -> Floats:
@@ -106,7 +105,7 @@ def _tally(counts: Callable[[Floats], Mask]) -> Stepwise:
     return Stepwise(kernel)
 
 
-_true, _known = _tally(lambda truth: truth), _tally(np.ones_like)
+_true, _known = _tally(lambda truth: truth), _tally(lambda truth: truth | True)
 # Text that spells neither TRUE nor FALSE is skipped even where it is an argument by itself.
 _lone_truth = Stepwise(lambda x: np.where(v.is_text(x) & v.is_error(to_truth(x)), v.BLANK, to_truth(x)))
 

@@ -17,6 +17,7 @@ from excelml.engine.functions.arguments import (
     TRUE,
     contents,
     either,
+    parts,
     provided,
     resized,
     setting,
@@ -28,6 +29,9 @@ from excelml.engine.functions.search import Lists, position
 from excelml.engine.reference import Reference, Union, array_of, coordinate
 from excelml.engine.signals import CellByCell, Unsupported
 from excelml.engine.tensor import Stepwise, Tensor, check_size, tensor
+
+# A column that is left out is 0, but also lets the one index run along a row.
+_ABSENT = tensor(0.0)
 
 
 def _checked(index: Floats, length: int) -> Floats:
@@ -83,34 +87,27 @@ def _gathered(table: Tensor | Reference, row: Tensor | None, column: Tensor | No
     return gather(table, Stepwise(flat)(row, column))
 
 
-def _unless_zero(index: Tensor | None, length: int) -> Tensor | None:
+def _unless_zero(index: Tensor, length: int) -> Tensor | None:
     """An index of 0 stands for the whole row or column."""
-    if index is None or (length == 1 and not index.traced and (np.trunc(index.data) == 0).all()):
+    if not index.traced and (np.trunc(index.data) == 0).all():
         return None
     if length == 1:
         return Stepwise(lambda x: np.where(np.trunc(x) == 0, 1.0, x))(index)
-    if index.traced or not (zero := np.trunc(index.data) == 0).any():
-        return index
-    if not zero.all():
+    if not index.traced and (np.trunc(index.data) == 0).any():
         raise CellByCell
-    return None
+    return index
 
 
 @function("INDEX")
-def index_(table: ArrayOrRange, row: Number, *more: Number) -> Range:
-    column = more[0] if more else None
-    if len(more) > 1:
-        areas = table.parts if isinstance(table, Union) else (table,)
-        area = setting(more[1]) or 1.0
-        if not 1 <= area < len(areas) + 1:
-            return unless_error_in(more[1], v.VALUE if area < 1 else v.REF)
-        table = areas[int(area) - 1]
-    elif isinstance(table, Union):
-        table = table.parts[0]
+def index_(table: ArrayOrRange, row: Number, column: Number = _ABSENT, area: Number = ONE) -> Range:
+    areas, chosen = parts([table]), setting(area) or 1.0
+    if not 1 <= chosen < len(areas) + 1:
+        return unless_error_in(area, v.VALUE if chosen < 1 else v.REF)
+    table = areas[int(chosen) - 1]
     rows, columns = table.shape
-    if column is None and rows == 1:
+    if column is _ABSENT and rows == 1:
         return item(table, None, _unless_zero(row, columns))
-    if column is None and columns > 1 and isinstance(table, Reference):
+    if column is _ABSENT and columns > 1 and isinstance(table, Reference):
         return unless_error_in(row, v.REF)
     return item(table, _unless_zero(row, rows), _unless_zero(column, columns))
 

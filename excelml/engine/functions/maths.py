@@ -10,7 +10,7 @@ import numpy as np
 from excelml.book import values as v
 from excelml.book.values import Floats
 from excelml.engine.functions import Number, Strict, function
-from excelml.engine.functions.arguments import ONE, ZERO, domain
+from excelml.engine.functions.arguments import ZERO, domain
 from excelml.engine.tensor import Degree, Elementwise, Kernel, Slope, Tensor, tensor, unit_slope
 
 _TEN = tensor(10.0)
@@ -87,7 +87,8 @@ def _to_digits(whole: Kernel) -> Elementwise:
     return stepped(kernel)
 
 
-_round, _round_up, _round_down = map(_to_digits, (_half_up, np.ceil, np.floor))
+_ROUNDINGS: tuple[Kernel, ...] = (_half_up, np.ceil, np.floor)
+_round, _round_up, _round_down = map(_to_digits, _ROUNDINGS)
 define("INT", stepped(lambda x: np.floor(snapped(x))))
 define("EVEN", stepped(lambda x: np.sign(x) * 2 * np.ceil(np.abs(x) / 2)))
 define("ODD", stepped(lambda x: np.where(x < 0, -1, 1) * (2 * np.ceil((np.ceil(np.abs(x)) + 1) / 2) - 1)))
@@ -108,12 +109,17 @@ def rounddown(number: Number, digits: Number = ZERO) -> Tensor:
     return _round_down(number, digits)
 
 
-def _to_multiple(whole: Kernel) -> Elementwise:
-    return stepped(lambda x, step: np.where(step == 0, 0.0, whole(snapped(x / step)) * step + 0.0))
+def _to_multiple(whole: Kernel) -> Callable[[Tensor, Tensor], Tensor]:
+    times = stepped(lambda x, step: np.where(step == 0, 0.0, whole(snapped(x / step))))
+    return lambda x, step: times(x, step) * step + 0
 
 
-_nearest_multiple, _multiple_above, _multiple_below = map(_to_multiple, (_half_up, np.ceil, np.floor))
-_signed_step = stepped(lambda x, step, mode: np.where((x < 0) & (mode != 0), -1, 1) * np.abs(step))
+def _signed_step(number: Tensor, step: Tensor | None, mode: Tensor) -> Tensor:
+    sign = stepped(lambda x, mode: np.where((x < 0) & (mode != 0), -1.0, 1.0))(number, mode)
+    return sign if step is None else sign * abs(step)
+
+
+_nearest_multiple, _multiple_above, _multiple_below = map(_to_multiple, _ROUNDINGS)
 
 
 @function("MROUND")
@@ -137,12 +143,12 @@ def floor(number: Number, step: Number) -> Tensor:
 
 @function("CEILING.MATH", "CEILING.PRECISE", "ISO.CEILING")
 def ceiling_math(number: Number, step: Number | None = None, mode: Number = ZERO) -> Tensor:
-    return _multiple_above(number, _signed_step(number, ONE if step is None else step, mode))
+    return _multiple_above(number, _signed_step(number, step, mode))
 
 
 @function("FLOOR.MATH", "FLOOR.PRECISE")
 def floor_math(number: Number, step: Number | None = None, mode: Number = ZERO) -> Tensor:
-    return _multiple_below(number, _signed_step(number, ONE if step is None else step, mode))
+    return _multiple_below(number, _signed_step(number, step, mode))
 
 
 def _division_error(number: Floats, divisor: Floats) -> Floats:

@@ -35,8 +35,9 @@ class _Sorted:
 
     def __init__(self, *ranges: Range) -> None:
         row = row_of(*ranges)
-        self.row = gather(row, _order(row))
-        self.size = unless_error_in(row, total(counted(row)))
+        self.row = gather(row, _order(row)) if row.traced else Tensor(np.sort(row.data, axis=4))
+        is_plain = row.highest_degree <= Degree.QUADRATIC and v.all_numbers(row.data)
+        self.size = tensor(row.shape[1]) if is_plain else unless_error_in(row, total(counted(row)))
 
     def nth(self, place: Tensor) -> Tensor:
         """Counting from 1."""
@@ -93,7 +94,7 @@ def quartile_exc(values: ArrayOrRange, quarter: Number) -> Tensor:
 @domain(lambda share: (share >= 0) & (share < 1))
 def trimmean(values: ArrayOrRange, share: Number) -> Tensor:
     sample = _Sorted(values)
-    cut, places = _floor(sample.size * share / 2), tensor(np.arange(sample.row.shape[1]))
+    cut, places = _floor(sample.size * share / 2), tensor(np.arange(sample.row.shape[1], dtype=float))
     kept = (places >= cut) * (places < sample.size - cut)
     return provided(total(where(kept, sample.row, 0.0)) / total(kept), lambda n: n > 0, sample.size)
 

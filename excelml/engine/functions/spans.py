@@ -13,7 +13,7 @@ from excelml.engine.signals import CellByCell
 from excelml.engine.tensor import Op, Tensor, tensor
 
 
-def _combined(rows: Tensor, combine: Op) -> Tensor:
+def combined(rows: Tensor, combine: Op) -> Tensor:
     """One value for each array row, side by side; blank where the row has no number."""
     result = combine(rows)
     return transpose(result if combine is row_sums else where(row_sums(counted(rows)), result, v.BLANK))
@@ -34,7 +34,7 @@ def span_parts(row: Tensor, start: Indices, end: Indices, combine: Op) -> Tensor
         rights.append(np.where((start < end) & (end & 1 == 1), offset + end - 1, 0))
         start, end, offset = (start + 1) >> 1, end >> 1, offset + row.shape[1]
         half = (row.shape[1] + 1) // 2
-        row = _combined(reshape(resize(row, 1, 2 * half, v.BLANK), 1, 1, half, 2), combine)
+        row = combined(reshape(resize(row, 1, 2 * half, v.BLANK), 1, 1, half, 2), combine)
     places = np.stack([*lefts, *reversed(rights)], axis=-1).astype(np.float64)
     return gather(join(levels), Tensor(places[None, :, :, None, :]))
 

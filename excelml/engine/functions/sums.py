@@ -58,7 +58,7 @@ def sumproduct(*arrays: ArrayOrRange) -> Tensor:
 def _are_the_same_cells(first: Range, second: Range) -> bool:
     if not isinstance(first, Reference) or not isinstance(second, Reference):
         return False
-    return all(np.array_equal(a, b) for a, b in zip(first[1:], second[1:], strict=True))  # type: ignore[arg-type]
+    return all(np.array_equal(a, b) for a, b in zip(first[1:], second[1:], strict=True))
 
 
 @function("PRODUCT")

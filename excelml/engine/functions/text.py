@@ -165,7 +165,8 @@ def _define_cut(name: str, cut: Callable[[str, int, int], str]) -> None:
     def part(
         text: str, delimiter: str, instance: float | None, ignore_case: int | None, to_end: int | None
     ) -> Value:
-        insist({ignore_case, to_end} <= {None, 0, 1} and len(delimiter) <= (len(text) or len(delimiter)))
+        insist({ignore_case, to_end} <= {None, 0, 1})
+        insist(instance is None or not 0 < len(text) < len(delimiter))
         instance = 1 if instance is None else math.floor(instance)
         span = _delimiter_span(text, delimiter, instance, bool(ignore_case), bool(to_end))
         return CellError.NA if span is None else cut(text, *span)

@@ -12,7 +12,7 @@ from excelml.engine.dates import Calendar
 from excelml.engine.functions import ArrayOrRange, Scalar, Strict, function
 from excelml.engine.functions.arguments import ONE, contents, setting
 from excelml.engine.signals import CellByCell
-from excelml.engine.tensor import Kernel, Stepwise, Tensor
+from excelml.engine.tensor import Kernel, Stepwise, Tensor, tensor
 
 
 def _working_week(weekend: Value) -> list[bool] | float:
@@ -39,15 +39,15 @@ def _by_working_days(
         _working_week(v.unbox(setting(ONE if weekend is None else weekend))),
     )
     if isinstance(week, float):
-        return ONE * week
+        return tensor(week)
     if not any(week):
-        return 0 * start * other if counts else ONE * v.VALUE
+        return 0 * start * other if counts else tensor(v.VALUE)
     listed = np.empty((1, 1, 1, 1, 0)) if holidays is None else flatten(contents(holidays)).constant()
     if listed.shape[:3] != (1, 1, 1):
         raise CellByCell
     days_off = to_number(listed[~v.is_blank(listed)])
     if not v.all_numbers(days_off):
-        return ONE * days_off[np.isnan(days_off)][0]
+        return tensor(float(days_off[np.isnan(days_off)][0]))
     # NumPy's day 0 is a Thursday. Only the day of the week matters, so any such shift will do.
     shift = calendar.weekday(0) - 3
 

@@ -1,0 +1,25 @@
+"""Rewrite the list that ends functions.md. Run it after adding a function."""
+
+from itertools import groupby
+from pathlib import Path
+from textwrap import fill
+
+from excelml.engine.functions import names
+
+PAGE = Path(__file__).with_name("functions.md")
+HEADING = "## The list\n"
+
+
+def page() -> str:
+    # LET is part of the grammar, and so is not in the table of functions.
+    known = sorted([*names(), "LET"])
+    lines = (
+        fill(", ".join(f"`{name}`" for name in group), 110)
+        for _, group in groupby(known, lambda name: name[0])
+    )
+    prose = PAGE.read_text(encoding="utf-8").partition(HEADING)[0]
+    return f"{prose}{HEADING}\nThere are {len(known)}.\n\n" + "\n\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

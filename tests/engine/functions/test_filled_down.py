@@ -1,0 +1,52 @@
+"""Long columns are answered by sorting, and must equal the same formulas taken one at a time."""
+
+import numpy as np
+import pytest
+
+from excelml.book.values import same
+from excelml.engine import compute
+from excelml.engine.program import Program
+from tests.support.books import area, block, engine_of, traced
+
+ROWS = 200
+KEYS = ["north", "North", "south", "7", 7, 8, 9.5, True, None, "", "2024-01-10"]
+FORMULAS = """COUNTIF($A$1:$A$200,A1) COUNTIF(A:A,A1) COUNTIF($A$1:A1,A1) COUNTIF(B1:$B$200,">3")
+COUNTIF($C$1:$C$200,">="&C1) SUMIF($A$1:$A$200,A1,$C$1:$C$200) SUMIF($B$1:B1,B1,$D$1:D1) SUMIF(B:B,-B1,C:C)
+SUMIFS(D:D,A:A,A1,B:B,B1) SUMIFS(C:C,A:A,"n*",B:B,">"&B1-3,B:B,"<="&B1) AVERAGEIFS(D:D,B:B,B1,C:C,"<"&C1)
+MAXIFS(C:C,A:A,A1) MINIFS(D:D,B:B,B1) SUM($D$1:D1) AVERAGE($D$1:D1) COUNT($A$1:A1) MAX($D$1:D1) MIN(C1:$C$200)
+VLOOKUP(A1,$A$9:$C$200,3,FALSE) VLOOKUP(B1,B:C,2) MATCH(A1,A:A) INDEX(C:C,MATCH(B1+5,B:B,0)) MATCH(B1,B:B,-1)
+XLOOKUP(B1+0.5,B:B,C:C,"none",1) XMATCH(A1,A:A,0,-1) RANK(C1,$C$1:$C$200) LARGE($C$1:$C$200,ROW())
+IFERROR(INDEX($C$1:$C$5,B1+1),0) SUM(OFFSET($C$1,0,0,B1+1)) ROWS($A$1:A1)
+COUNTIFS(B:B,"<>"&B1,A:A,A1) MAXIFS(C:C,B:B,"<>"&B1,A:A,A1) SUMIF(B:B,"<>"&B1+5,C:C)"""
+
+
+def columns():
+    random = np.random.default_rng(0)
+    amounts = random.normal(size=ROWS).round(2)
+    return {
+        "A1:A200": [KEYS[n] for n in random.integers(len(KEYS), size=ROWS)],
+        "B1:B200": random.integers(10, size=ROWS),
+        "C1:C200": amounts,
+        "D1:D200": "=IF(ROW()=150,1/0,IF(B1=0,A1,C1))",
+    }
+
+
+@pytest.mark.parametrize("formula", FORMULAS.split())
+def test_one_pass_equals_cell_by_cell(formula, monkeypatch):
+    engine, made = engine_of(columns()), block("F1:F200", "=" + formula)
+    engine.put(made)
+    with monkeypatch.context() as patch:
+        patch.setattr(compute, "is_divisible", lambda block: False)
+        together = engine.values(made.area).ravel()
+    for row in range(0, ROWS, 7):
+        engine.put(made.part(made.area.nth(row)))
+        alone = engine.values(made.area.nth(row)).item()
+        assert same(together[row], alone) or together[row] == pytest.approx(alone, abs=1e-12), row
+
+
+def test_grouped_sums_are_linear_in_their_values():
+    cells = {**columns(), "F1:F200": "=SUMIF($B$1:$B$200,B1,$C$1:$C$200)"}
+    found = traced(cells, "C1:C200", "F1:F200")
+    groups = engine_of(cells).values(area("B1:B200"))
+    jacobian = Program([found.variables], found.outputs).at_start().jacobian()
+    np.testing.assert_array_equal(jacobian, groups == groups.T)
