@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from excelml.jobs.check import check as check
     from excelml.jobs.load import Workbook as Workbook
     from excelml.jobs.load import load as load
+    from excelml.jobs.predict import predict as predict
+    from excelml.jobs.refit import refit as refit
     from excelml.jobs.solve import solve as solve
     from excelml.jobs.sweep import sweep as sweep
 
@@ -20,6 +22,8 @@ _HOMES = {
     "build": "jobs.build",
     "check": "jobs.check",
     "load": "jobs.load",
+    "predict": "jobs.predict",
+    "refit": "jobs.refit",
     "solve": "jobs.solve",
     "sweep": "jobs.sweep",
     "Workbook": "jobs.load",

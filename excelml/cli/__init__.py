@@ -20,6 +20,8 @@ COMMANDS = (
     "build",
     "solve",
     "check",
+    "refit",
+    "predict",
     "sweep",
 )
 

@@ -77,7 +77,10 @@ def command(data: str, **options: Any) -> Outcome:
 
     for option in ("solve", "shuffle", "intercept"):
         options[option] = not options.pop(f"no_{option}")
-    built = build(data, **options)
+    return outcome(build(data, **options))
+
+
+def outcome(built: Built) -> Outcome:
     fields = {"workbook": built.workbook, "models": built.models, "notes": built.notes}
     return Outcome(fields, lambda: "\n".join(_lines(built)), built.warnings)
 

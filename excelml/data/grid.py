@@ -7,7 +7,7 @@ from datetime import date, datetime, time
 
 import numpy as np
 
-from excelml.book.values import BLANK, Floats, Mask, Value, bits, box, is_blank, unbox
+from excelml.book.values import BLANK, Floats, Indices, Mask, Value, bits, box, is_blank, unbox
 from excelml.data.column import level_text
 from excelml.data.dates import date_text
 from excelml.data.header import HEAD_ROWS, Header, describe_header, find_header
@@ -56,16 +56,25 @@ def table_from_cells(
         raise no_rows(name)
     body = filled[filled >= lines[header.start] - top - 1]
     check_size(name, len(body), cells.shape[1])
+    names = [""] * cells.shape[1] if header.row is None else rows[header.row]
+    columns = raw_columns(cells, dates, body, names, left)
+    return trim(Table(name, tuple(columns), body + top + 1, tuple(describe_header(header, lines, "row"))))
+
+
+def raw_columns(
+    cells: Floats, dates: Mask, body: Indices, names: Sequence[str], left: int
+) -> list[RawColumn]:
+    """The rows `body` of boxed cells, whose first column is the sheet's column `left`."""
     columns = []
-    for n in range(cells.shape[1]):
+    for n, name in enumerate(names):
         values, is_date = cells[body, n], dates[body, n]
         holds_dates = bool(2 * np.count_nonzero(is_date) > np.count_nonzero(~np.isnan(values)))
         if not holds_dates:
             # Excel turns a typed 1.5 or 3-4 into a date, which must not pass for the number 45,000.
             values[is_date] = [box(date_text(serial)) for serial in values[is_date].tolist()]
-        column = _column("" if header.row is None else rows[header.row][n], left + n, values)
+        column = _column(name, left + n, values)
         columns.append(column._replace(holds_dates=holds_dates))
-    return trim(Table(name, tuple(columns), body + top + 1, tuple(describe_header(header, lines, "row"))))
+    return columns
 
 
 def _text(value: Value) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -12,8 +12,11 @@ from excelml.data.prepare import prepare
 from excelml.data.read import Source, read_table
 from excelml.errors import ModelError, Notice
 from excelml.jobs.output import AnyPath, Output, beside, check_xlsx
-from excelml.models.about import Origin
+from excelml.layout.draft import Draft, Finished
+from excelml.layout.ranges import Patch
+from excelml.models.about import ABOUT_SHEET, Origin
 from excelml.models.assemble import assemble
+from excelml.models.inventory import SheetRecord, store_inventory, take_inventory
 from excelml.models.settings import Options, arguments, check_together, choices_for, given
 from excelml.models.task import NOT_SOLVED
 
@@ -44,7 +47,7 @@ def build(
     out = Output(output or _default_output(path), inputs=[path] if path else [], force=force)
     check_xlsx(out.path)
     dataset = prepare(table, choices_for(chosen))
-    origin = Origin(table.digest, chosen, _command(table.name, chosen))
+    origin = Origin(table.digest, chosen, command_line(table.name, chosen))
     del table
     try:
         draft, models, notes, warnings = assemble(dataset, origin)
@@ -54,20 +57,30 @@ def build(
         remedy = "pass C=1"
         if path:
             files = [*(["-o", os.fspath(output)] if output else []), *["--force"] * force]
-            remedy = _command(path, chosen | {"C": [1.0]}, *files)
+            remedy = command_line(path, chosen | {"C": [1.0]}, *files)
         raise ModelError(error.code, f"{error} A penalty keeps them finite: {remedy}") from None
-    finished = draft.finish()
-    for page in draft.pages if chosen.get("solve", True) else ():
-        if page.aim and finished.results[page.name].get("status") == NOT_SOLVED:
-            raise ModelError(
-                "not-converged",
-                f"The solver did not reach the optimum of {page.name} on {dataset.source}, so nothing is "
-                "written. Try --standardize, or a stronger penalty.",
-            )
+    finished, _ = finish(draft, origin, dataset.source)
     with out.open() as stream:
         finished.write(stream)
     results = {model: finished.results[model] for model in models}
     return Built(out.path, results, (*dataset.notes, *notes), (*dataset.warnings, *warnings))
+
+
+def finish(
+    draft: Draft, origin: Origin, source: str, edited: Collection[Patch] = ()
+) -> tuple[Finished, dict[str, SheetRecord]]:
+    """The workbook with its values, and the inventory that it carries."""
+    finished = draft.finish()
+    for page in draft.pages if origin.options.get("solve", True) else ():
+        if page.aim and finished.results[page.name].get("status") == NOT_SOLVED:
+            raise ModelError(
+                "not-converged",
+                f"The solver did not reach the optimum of {page.name} on {source}, so nothing is "
+                "written. Try --standardize, or a stronger penalty.",
+            )
+    inventory = take_inventory(draft, finished, edited)
+    store_inventory(finished.book, ABOUT_SHEET, inventory)
+    return finished, inventory
 
 
 def _default_output(path: str | None) -> Path:
@@ -76,7 +89,7 @@ def _default_output(path: str | None) -> Path:
     return beside(path, "model" if Path(path).suffix.lower() in (".xlsx", ".xlsm") else "")
 
 
-def _command(source: str, options: Mapping[str, Any], *more: str) -> str:
+def command_line(source: str, options: Mapping[str, Any], *more: str) -> str:
     return " ".join(map(_quoted, ["excelml", "build", source, *arguments(options), *more]))
 
 

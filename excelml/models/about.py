@@ -13,10 +13,10 @@ from excelml.layout.draft import Draft
 from excelml.layout.numbers import COUNT
 from excelml.layout.page import Rank
 from excelml.layout.panels import Zone
+from excelml.models import FORMAT_VERSION
 from excelml.models.task import Task
 
-ABOUT_SHEET = "About"
-FORMAT_VERSION = 1
+ABOUT_SHEET, LEFT_OUT_SHEET = "About", "Left out"
 _SETTINGS_PER_CELL = 80
 
 _KINDS = (
@@ -85,7 +85,7 @@ def _stored(dataset: Dataset, origin: Origin, tasks: Sequence[Task]) -> dict[str
 
 def _left_out_sheet(draft: Draft, dataset: Dataset) -> None:
     dropped = dataset.dropped
-    page = draft.page("Left out", "Rows left out for a missing value", Rank.WORKINGS)
+    page = draft.page(LEFT_OUT_SHEET, "Rows left out for a missing value", Rank.WORKINGS)
     if dropped.kept_mean is not None and dropped.dropped_mean is not None:
         lines = page.lines("Mean of the target", note="A wide gap means that the rows kept are not typical.")
         lines.add("rows kept", dropped.kept_mean, Role.RECORDED)

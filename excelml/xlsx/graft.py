@@ -11,11 +11,11 @@ from excelml.errors import InputError
 from excelml.xlsx import markup
 from excelml.xlsx.graft_styles import merge_styles
 from excelml.xlsx.markup import element
-from excelml.xlsx.package import CONTENT_TYPES, Package, links_part
+from excelml.xlsx.package import CONTENT_TYPES, links_part
 from excelml.xlsx.patch import Patch
 from excelml.xlsx.read import WorkbookFile
 
-_LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 # Our writer spells these one way, and `<` stands for nothing else.
 _CELL_STYLE = re.compile(rb'(<c r="\w+" s=")(\d+)')
 _RULE_STYLE = re.compile(rb'(<cfRule [^<>]*dxfId=")(\d+)')
@@ -23,55 +23,51 @@ _SELECTED = re.compile(rb'(<sheetView[^<>]*) tabSelected="1"')
 
 
 def graft(patch: Patch, donor: WorkbookFile) -> None:
-    """Add the donor's sheets, with their styles, charts and names. Call it once for a patch.
-
-    A sheet whose name the workbook has takes that sheet's place, and whatever was drawn on it goes.
-    """
-    if any(link.element.get("Type").startswith("http://purl.oclc.org") for link in patch.file.links):
-        advice = "save it from Excel as an ordinary Excel Workbook (.xlsx)"
-        raise InputError(
-            "strict-ooxml", f"sheets cannot be added to {patch.file.name}, a Strict Open XML file; {advice}"
-        )
+    """Add the donor's sheets, whose names must be free, with their styles, charts and names."""
     with patch.file.reading():
-        _Graft(patch, donor).run()
+        grafter = Grafter(patch, donor)
+        for name in donor.tabs:
+            grafter.add(name)
+    for defined in donor.book.names:
+        patch.define(defined)
 
 
-class _Graft:
+class Grafter:
+    """Make one at most for a patch, since it adds the donor's styles."""
+
     def __init__(self, patch: Patch, donor: WorkbookFile) -> None:
+        if any(link.element.get("Type").startswith("http://purl.oclc.org") for link in patch.file.links):
+            advice = "save it from Excel as an ordinary Excel Workbook (.xlsx)"
+            raise InputError(
+                "strict-ooxml",
+                f"sheets cannot be added to {patch.file.name}, a Strict Open XML file; {advice}",
+            )
         self.patch, self.file, self.donor = patch, patch.file, donor
         self.types = {
             override.get("PartName").lstrip("/"): override.get("ContentType")
             for override in donor.package.tree(CONTENT_TYPES).all("Override")
         }
-        self.link_ids = _unused(
+        self.link_ids = unused(
             "rId{}", {link.get("Id") for link in patch.tree(links_part(self.file.part)).children}
         )
+        self.sheets = self.file.tree.all("sheets")[0]
+        self.sheet_ids = count(max(sheet.integer("sheetId") for sheet in self.sheets.children) + 1)
+        self.restyle = self.styles()
 
-    def run(self) -> None:
-        patch, file, donor = self.patch, self.file, self.donor
-        restyle = self.styles()
-        sheets = file.tree.all("sheets")[0]
-        sheet_ids = count(max(sheet.integer("sheetId") for sheet in sheets.children) + 1)
-        homes = {}
-        for name, part in donor.tabs.items():
-            xml = restyle(donor.package.xml(part))
-            if old := file.book.sheet(name):
-                homes[name], target = old.name, file.tabs[old.name]
-                self.remove_drawn(target)
-                patch.drop_calculation_chain()
-            else:
-                homes[name], target = name, self.new_part(part)
-                link = {"xmlns:r": _LINKS, "r:id": self.link(target, "worksheet")}
-                tab = element(
-                    f"{sheets.prefix}sheet", name=markup.encode_text(name), sheetId=next(sheet_ids), **link
-                )
-                patch.edits[file.part].append(sheets.append(tab))
-                patch.tabs.append(name)
-            # With two sheets selected, whatever the user typed would go into both.
-            patch.parts[target] = [_SELECTED.sub(rb"\1", xml, count=1)]
-            self.copy_links(part, target)
-        for defined in donor.book.names:
-            patch.define(defined._replace(sheet=defined.sheet and homes[defined.sheet]))
+    def sheet_xml(self, name: str) -> bytes:
+        """The donor's sheet, in the styles' new numbers."""
+        # With two sheets selected, whatever the user typed would go into both.
+        return _SELECTED.sub(rb"\1", self.restyle(self.donor.package.xml(self.donor.tabs[name])), count=1)
+
+    def add(self, name: str) -> None:
+        part = self.donor.tabs[name]
+        target, tag = self.new_part(part), f"{self.sheets.prefix}sheet"
+        link = {"xmlns:r": LINKS, "r:id": self.link(target, "worksheet")}
+        tab = element(tag, name=markup.encode_text(name), sheetId=next(self.sheet_ids), **link)
+        self.patch.edits[self.file.part].append(self.sheets.append(tab))
+        self.patch.tabs.append(name)
+        self.patch.parts[target] = [self.sheet_xml(name)]
+        self.copy_links(part, target)
 
     def styles(self) -> Callable[[bytes], bytes]:
         ours, theirs = self.donor.linked("styles"), self.file.linked("styles")
@@ -87,7 +83,7 @@ class _Graft:
 
     def new_part(self, like: str) -> str:
         """A free name for a copy of the donor's part, which is given its content type."""
-        inside = posixpath.join(posixpath.dirname(self.file.part), _relative(like, self.donor.part))
+        inside = posixpath.join(posixpath.dirname(self.file.part), relative(like, self.donor.part))
         stem = inside.removesuffix(".xml").rstrip("0123456789")
         names = chain([inside], (f"{stem}{number}.xml" for number in count(1)))
         part = next(name for name in names if name not in self.file.package and name not in self.patch.parts)
@@ -99,8 +95,8 @@ class _Graft:
 
     def link(self, part: str, kind: str) -> str:
         links, link_id = self.patch.tree(links_part(self.file.part)), next(self.link_ids)
-        target = _relative(part, self.file.part)
-        link = element(f"{links.prefix}Relationship", Id=link_id, Type=f"{_LINKS}/{kind}", Target=target)
+        target = relative(part, self.file.part)
+        link = element(f"{links.prefix}Relationship", Id=link_id, Type=f"{LINKS}/{kind}", Target=target)
         self.patch.edits[links_part(self.file.part)].append(links.append(link))
         return link_id
 
@@ -110,33 +106,15 @@ class _Graft:
             copy = self.new_part(link.part)
             self.patch.parts[copy] = [self.donor.package.read(link.part)]
             self.copy_links(link.part, copy)
-            edits.append(link.element.set(Target=_relative(copy, target)))
+            edits.append(link.element.set(Target=relative(copy, target)))
         self.patch.parts[links_part(target)] = [markup.edited(links[0].element.xml, edits)] if links else None
 
-    def remove_drawn(self, sheet: str) -> None:
-        """Remove the parts that nothing but this sheet leads to."""
-        package = self.file.package
-        replaced = {
-            self.file.tabs[old.name] for name in self.donor.tabs if (old := self.file.book.sheet(name))
-        }
-        for part in sorted(_reached(package, sheet, ()) - _reached(package, "", replaced) - replaced):
-            self.patch.remove(part)
 
-
-def _reached(package: Package, start: str, not_through: Container[str]) -> set[str]:
-    found, waiting = set[str](), [start]
-    while waiting:
-        new = {link.part for link in package.links(waiting.pop())} - found
-        found |= new
-        waiting += [part for part in new if part not in not_through]
-    return found
-
-
-def _relative(part: str, source: str) -> str:
+def relative(part: str, source: str) -> str:
     return posixpath.relpath(f"/{part}", posixpath.dirname(f"/{source}"))
 
 
-def _unused(pattern: str, taken: Container[str]) -> Iterator[str]:
+def unused(pattern: str, taken: Container[str]) -> Iterator[str]:
     return (name for name in map(pattern.format, count(1)) if name not in taken)
 
 

@@ -80,20 +80,25 @@ class Patch:
     def recalculate_on_load(self) -> None:
         self._recalculate = True
 
-    def refresh_charts(self, computed: Callable[[Node], Floats | None]) -> None:
-        """Call after the cells are set. `computed` gives a series that is no plain range, if it changed."""
-        if not self._changes:
+    def refresh_charts(self, computed: Callable[[Node], Floats | None], *, ask_all: bool = False) -> None:
+        """Call after the cells are set. `computed` gives a series that is no plain range, if it changed.
+
+        With `ask_all` it gives the plain ranges too.
+        """
+        if not (self._changes or ask_all):
             return
         with self.file.reading():
             for part in self.file.package:
                 folder, name = posixpath.split(part.lower())
                 if folder.endswith("charts") and name.startswith("chart") and name.endswith(".xml"):
-                    self.edits[part] += refreshed_points(self.tree(part), partial(self._points, computed))
+                    self.edits[part] += refreshed_points(
+                        self.tree(part), partial(self._points, computed, ask_all)
+                    )
 
     def _points(
-        self, computed: Callable[[Node], Floats | None], series: Node
+        self, computed: Callable[[Node], Floats | None], ask_all: bool, series: Node
     ) -> tuple[int, dict[int, Value]]:
-        areas = self._plain_areas(series)
+        areas = None if ask_all else self._plain_areas(series)
         if areas is None:
             values = computed(series)
             return (0, {}) if values is None else (values.size, dict(enumerate(unbox_all(values.ravel()))))

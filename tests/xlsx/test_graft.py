@@ -58,16 +58,6 @@ def test_sheets_are_appended_with_their_styles_charts_and_names(theirs, tmp_path
     assert disagreements(path, *recalculated(path)) == []
 
 
-def test_a_sheet_of_the_same_name_is_replaced_and_nothing_piles_up(theirs, tmp_path):
-    once = grafted(theirs, tmp_path / "once.xlsx")
-    twice = grafted(once, tmp_path / "twice.xlsx", first=7.0)
-    book = openpyxl.load_workbook(twice)
-    assert (book.sheetnames, first_input(book["Ours"]).value) == (["Mix", "Ours"], 7)
-    assert len(unzipped(twice)) == len(unzipped(once))
-    assert unzipped(twice)["xl/styles.xml"] == unzipped(once)["xl/styles.xml"]
-    assert validator_findings(twice) == []
-
-
 def test_a_workbook_with_no_styles(tmp_path):
     path = grafted(raw_book(tmp_path / "bare.xlsx", "<row><c><v>1</v></c></row>"), tmp_path / "both.xlsx")
     assert first_input(openpyxl.load_workbook(path)["Ours"]).value == 1

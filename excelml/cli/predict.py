@@ -1,0 +1,43 @@
+"""`excelml predict`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from excelml.cli.frame import Job, Outcome, aligned, shortened, shown
+from excelml.errors import Notice
+
+if TYPE_CHECKING:
+    from excelml.jobs.predict import Predictions
+
+_MOST_ROWS, _MOST_COLUMNS = 10, 6
+
+
+@click.command("predict", cls=Job, writes=True, on_failure={"output": None, "columns": {}})
+@click.argument("book")
+@click.argument("data")
+@click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx table.")
+@click.option("--encoding", metavar="E", help="The text encoding, if it is guessed wrongly.")
+def command(book: str, data: str, **options: Any) -> Outcome:
+    """Score new rows with a workbook's own formulas, and write DATA.predicted.csv."""
+    from excelml.jobs.predict import predict
+
+    result = predict(book, data, **options)
+    errors = [] if result.predicted else [Notice("no-prediction", "No row has a prediction.")]
+    fields = {name: getattr(result, name) for name in ("output", "predicted", "lines", "columns", "notes")}
+    return Outcome(fields, lambda: "\n".join(_lines(result)), result.warnings, errors, len(errors))
+
+
+def _lines(result: Predictions) -> Iterator[str]:
+    yield from result.notes
+    columns = [("line", result.lines), *list(result.columns.items())[:-1][:_MOST_COLUMNS]]
+    cells = ([name, *map(_text, values[:_MOST_ROWS])] for name, values in columns)
+    yield from aligned([list(row) for row in zip(*cells, strict=True)])
+    yield f"Predicted {result.predicted:,} of {len(result.lines):,} rows. Wrote {result.output}"
+
+
+def _text(value: object) -> str:
+    return shortened(value, 30) if isinstance(value, str) else "" if value is None else shown(value, 7)

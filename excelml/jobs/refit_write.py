@@ -1,0 +1,120 @@
+"""Putting the new fit into the user's file."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import BinaryIO
+
+import numpy as np
+
+from excelml.book.cells import Block, Cells
+from excelml.book.values import Floats
+from excelml.engine.engine import Engine
+from excelml.errors import Notice
+from excelml.formula.tree import Node, Ref
+from excelml.jobs.refit_plan import SheetPlan
+from excelml.jobs.refit_references import is_our_name
+from excelml.jobs.refit_survey import Survey, without
+from excelml.jobs.saved_model import SavedModel
+from excelml.jobs.write_back import write_back
+from excelml.layout.draft import Finished
+from excelml.xlsx.graft import Grafter
+from excelml.xlsx.patch import Patch
+from excelml.xlsx.read import WorkbookFile
+from excelml.xlsx.regraft import renew_cells, renew_charts
+from excelml.xlsx.solver_names import states_model
+
+
+class Rewrite:
+    """`redrawn` are the sheets that only got new values, but whose charts needed other axes or series."""
+
+    def __init__(
+        self,
+        saved: SavedModel,
+        surveys: Mapping[str, Survey],
+        finished: Finished,
+        plans: Mapping[str, SheetPlan],
+    ) -> None:
+        self.saved, self.finished, self.plans = saved, finished, plans
+        self.patch = Patch(saved.file)
+        self.redrawn: list[str] = []
+        with saved.file.reading():
+            for sheet in finished.book.sheets:
+                plan = plans.get(sheet.name)
+                if plan is None:
+                    self._grafter.add(sheet.name)
+                elif plan.is_patched:
+                    self._set_values(plan)
+                    self._redraw(plan)
+                else:
+                    self._lay_out(plan)
+        for name in saved.book.names:
+            is_solvers = name.sheet in plans and states_model(name.name) and self._has_model(name.sheet)
+            if name.sheet in plans and (is_solvers or is_our_name(name, surveys)):
+                self.patch.undefine(name)
+        for name in finished.book.names:
+            self.patch.define(name)
+        self.patch.refresh_charts(self._series, ask_all=True)
+
+    @cached_property
+    def _grafter(self) -> Grafter:
+        return Grafter(self.patch, WorkbookFile(self.finished.to_bytes(), "the new fit"))
+
+    def _has_model(self, sheet: str | None) -> bool:
+        return self.finished.book.name("solver_adj", sheet) is not None
+
+    def _set_values(self, plan: SheetPlan) -> None:
+        kept = Cells(map(Block, plan.kept))
+        for block in plan.sheet.cells:
+            for area in without([block.area], (theirs.area for theirs in kept.overlapping(block.area))):
+                values = plan.sheet.cells.stored(area)
+                if block.formula is None:
+                    self.patch.set_constants(area, values)
+                else:
+                    self.patch.set_results(area, values, np.ones(area.shape, np.bool_))
+
+    def _redraw(self, plan: SheetPlan) -> None:
+        """A chart that is as it was stays, with whatever the user did to it."""
+        old, new, drawn = plan.survey.record.charts, plan.record.charts, plan.survey.our_charts
+        removed = [chart for chart, known in zip(drawn, old, strict=True) if chart and known not in new]
+        added = [position for position, known in enumerate(new) if known not in old]
+        if (removed or added) and plan.survey.frame.drawing:
+            renew_charts(self._grafter, plan.survey.frame, removed, added)
+            self.redrawn.append(plan.sheet.name)
+
+    def _lay_out(self, plan: SheetPlan) -> None:
+        survey = plan.survey
+        ours = list(filter(None, survey.our_charts))
+        drawing = renew_charts(self._grafter, survey.frame, ours, range(len(plan.record.charts)))
+        renew_cells(self._grafter, survey.frame, plan.kept, survey.record.rules, drawing)
+
+    def _series(self, series: Node) -> Floats | None:
+        sheet = self.finished.book.sheet(series.sheet or "") if isinstance(series, Ref) else None
+        if sheet is None or not isinstance(series, Ref) or series.form not in ("cell", "range"):
+            return None
+        area = series.area(sheet.name)._replace(sheet=sheet.name)
+        plan = self.plans.get(sheet.name)
+        return None if plan and any(map(area.overlap, plan.kept)) else sheet.cells.stored(area)
+
+    def write(self, stream: BinaryIO, has_dependents: bool) -> list[Notice]:
+        """If formulas of the user's may read ours, the result is read back and they are computed."""
+        if not has_dependents:
+            self.patch.write(stream)
+            return []
+        first = io.BytesIO()
+        self.patch.write(first)
+        file = WorkbookFile(first.getvalue(), self.saved.file.name)
+        engine, patch = Engine(file.book), Patch(file)
+        for block in self._constants(file):
+            engine.put(block)
+        warnings = write_back(patch, engine)
+        patch.write(stream)
+        return warnings
+
+    def _constants(self, file: WorkbookFile) -> Iterator[Block]:
+        for ours in self.finished.book.sheets:
+            sheet = file.book.sheet(ours.name)
+            assert sheet is not None
+            yield from (Block(block.area, block.values) for block in sheet.cells if block.formula is None)

@@ -1,0 +1,97 @@
+"""A workbook that `build` wrote, as it now stands: its stored settings, and the cells that its names mean."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from excelml.book.values import Floats, unbox_all
+from excelml.data.column import Kind
+from excelml.engine.engine import Engine
+from excelml.errors import InputError, ModelError
+from excelml.formula.address import Area
+from excelml.formula.tree import Ref
+from excelml.jobs.output import AnyPath
+from excelml.models import FORMAT_VERSION
+from excelml.xlsx.read import open_workbook
+
+
+class Stored(NamedTuple):
+    """The settings on the About sheet; docs/format.md describes each."""
+
+    models: list[str]
+    options: dict[str, Any]
+    source: str
+    digest: str
+    data_sheet: str
+    labels: list[str]
+    target: str | None
+    classes: bool
+    features: dict[str, Kind]
+
+
+class SavedModel:
+    def __init__(self, path: AnyPath) -> None:
+        self.path, self.file = Path(path), open_workbook(path)
+        self.book, self.engine = self.file.book, Engine(self.file.book)
+        about = self.find("excelml_format", "About")
+        if about is None:
+            raise InputError(
+                "not-our-workbook",
+                f"{self.path.name} was not made by excelml build, or its About sheet is gone. "
+                "Build a model from the table; or, for a Solver model, use excelml solve.",
+            )
+        self.about = about.sheet
+        version = unbox_all(self.values(about).ravel())[0]
+        if isinstance(version, float) and version > FORMAT_VERSION:
+            raise InputError(
+                "newer-format",
+                f"{self.path.name} is in format {version:g}, from a later excelml, and this one reads up to "
+                f"format {FORMAT_VERSION}. Upgrade excelml.",
+            )
+        if version != FORMAT_VERSION:
+            raise self.damaged(f"its format version, in {about}, is not a known one")
+        self.stored = self._settings()
+
+    def find(self, name: str, sheet: str) -> Area | None:
+        """The cells of a name of this sheet; or, if the sheet was renamed, of the one sheet that has it."""
+        defined = self.book.name(name, sheet)
+        if self.book.sheet(sheet) is None:
+            others = [known for known in self.book.names if known.name == name]
+            defined = others[0] if len(others) == 1 else None
+        if defined is None or not isinstance(defined.formula, Ref):
+            return None
+        area = defined.formula.area(defined.sheet or sheet)
+        home = self.book.sheet(area.sheet)
+        return None if home is None else area._replace(sheet=home.name)
+
+    def area(self, name: str, sheet: str) -> Area:
+        found = self.find(name, sheet)
+        if found is None:
+            raise self.damaged(f"the name '{name}' of sheet '{sheet}' is gone, or its cells are")
+        return found
+
+    def values(self, area: Area) -> Floats:
+        try:
+            return self.engine.values(area)
+        except ModelError as error:
+            raise InputError(error.code, f"{self.path.name}: {error}. Type its value there.") from None
+
+    def damaged(self, why: str) -> InputError:
+        return InputError(
+            "changed-workbook", f"{self.path.name} cannot be used: {why}. Undo that, or build it again."
+        )
+
+    def _settings(self) -> Stored:
+        area = self.area("excelml_settings", self.about)
+        pieces = unbox_all(self.values(area).ravel())
+        try:
+            plain = json.loads("".join(pieces))
+            stored = Stored(**{field: plain[field] for field in Stored._fields})
+            return stored._replace(
+                options=dict(stored.options),
+                features={name: Kind(kind) for name, kind in stored.features.items()},
+            )
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise self.damaged(f"its settings, in {area}, were changed") from None
