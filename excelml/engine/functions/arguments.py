@@ -13,10 +13,10 @@ from excelml.book.values import Floats, Mask
 from excelml.engine.arrange import counted, flatten, join, require, where
 from excelml.engine.coerce import to_truth, with_errors
 from excelml.engine.functions import Range
-from excelml.engine.reduce import Whole, total, with_first_error
+from excelml.engine.reduce import Whole, row_maxima, row_minima, total, with_first_error
 from excelml.engine.reference import Reference, Union, array_of
 from excelml.engine.signals import CellByCell
-from excelml.engine.tensor import Degree, Elementwise, Operand, Stepwise, Tensor, numeric, tensor
+from excelml.engine.tensor import Degree, Elementwise, Operand, Stepwise, Tensor, absolute, numeric, tensor
 
 ZERO, ONE, TRUE, FALSE = map(tensor, (0.0, 1.0, v.TRUE, v.FALSE))
 Definition = TypeVar("Definition", bound=Callable[..., Tensor])
@@ -61,13 +61,26 @@ def has_only_numbers(x: Tensor) -> bool:
     return x.highest_degree < Degree.STEPPED and v.all_numbers(x.data)
 
 
+def cannot_fail(x: Tensor) -> bool:
+    """Whether no trial point can turn it into an error: polynomials, through ABS, MAX, MIN and sums."""
+    waiting, seen = [x], {x}
+    while waiting:
+        step = waiting.pop()
+        if step.op is not None and step.highest_degree > Degree.QUADRATIC:
+            if step.op not in (absolute, row_maxima, row_minima) and not step.op.is_linear(*step.inputs):
+                return False
+            waiting += set(step.inputs) - seen
+            seen.update(step.inputs)
+    return True
+
+
 def numbers_or(x: Tensor, otherwise: float) -> Tensor:
     return x if has_only_numbers(x) else where(counted(x), x, otherwise)
 
 
 def unless_error_in(source: Tensor, result: Operand) -> Tensor:
     """The result, or the first error in each cell's `source` array."""
-    if source.highest_degree <= Degree.QUADRATIC and not v.is_error(source.data).any():
+    if not v.is_error(source.data).any() and cannot_fail(source):
         return tensor(result)
     sound = _soundness(flatten(source))
     return sound if not sound.traced and sound.data.size == 1 else require(result, sound)

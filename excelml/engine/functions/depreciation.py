@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from excelml.book.values import Floats
 from excelml.engine.arrange import where
 from excelml.engine.functions import Number, function
-from excelml.engine.functions.arguments import ONE, domain, either, truncated
+from excelml.engine.functions.arguments import ONE, ZERO, domain, either, truncated
 from excelml.engine.functions.maths import round_
-from excelml.engine.tensor import Tensor, tensor
+from excelml.engine.signals import Unsupported
+from excelml.engine.tensor import Elementwise, Tensor, tensor
 
+_MAX_PERIODS = 10_000
 _TWICE, _FULL_YEAR = tensor(2.0), tensor(12.0)
 
 
@@ -55,3 +60,35 @@ def db(cost: Number, salvage: Number, life: Number, period: Number, months: Numb
     first = cost * rate * share
     later = (cost - first) * rate * where(period > 2, (1 - rate) ** (period - 2), 1.0)
     return where(period < 2, first, later * where(period > life, 1 - share, 1.0))
+
+
+def _written_off(
+    cost: Floats, salvage: Floats, life: Floats, factor: Floats, declines: Floats, until: Floats
+) -> Floats:
+    """By declining balance, changing to a straight line once that is faster unless it always `declines`."""
+    gone = np.zeros(())
+    periods = int(np.ceil(np.nan_to_num(np.minimum(until, life)).max()))
+    if periods > _MAX_PERIODS:
+        raise Unsupported(f"gives VDB more than {_MAX_PERIODS:,} periods")
+    for period in range(periods):
+        left = cost - salvage - gone
+        straight = np.where((declines == 0) & (period < life), left / (life - period), 0.0)
+        amount = np.minimum(np.maximum((cost - gone) * factor / life, straight), left)
+        gone = gone + amount * np.clip(until - period, 0, 1)
+    return gone + 0 * until
+
+
+@function("VDB")
+@domain(lambda cost, salvage, factor: (cost >= salvage) & (salvage >= 0) & (factor >= 0))
+@domain(lambda life, start, end: (start >= 0) & (start <= end) & (end <= life) & (life > 0))
+def vdb(
+    cost: Number,
+    salvage: Number,
+    life: Number,
+    start: Number,
+    end: Number,
+    factor: Number | None = None,
+    declines: Number = ZERO,
+) -> Tensor:
+    asset = cost, salvage, life, _TWICE if factor is None else factor, declines
+    return Elementwise(_written_off)(*asset, end) - Elementwise(_written_off)(*asset, start)

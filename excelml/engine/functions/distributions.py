@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from excelml.book import values as v
+from excelml.engine.arrange import where
 from excelml.engine.functions import Number, Scalar, function
 from excelml.engine.functions.arguments import ONE, TRUE, ZERO, domain, either, provided, truncated
 from excelml.engine.functions.maths import define, exp, expm1, ln, sqrt
@@ -227,12 +228,13 @@ def expon_dist(x: Number, rate: Number, cumulative: Scalar) -> Tensor:
 @function("WEIBULL.DIST", "WEIBULL")
 @domain(lambda x, shape, scale: (x >= 0) & (shape > 0) & (scale > 0))
 def weibull_dist(x: Number, shape: Number, scale: Number, cumulative: Scalar) -> Tensor:
-    hazard = (x / scale) ** shape
-    return either(
-        cumulative,
-        lambda: -expm1(-hazard),
-        lambda: either(x, lambda: shape * hazard / x * exp(-hazard), lambda: ZERO),
-    )
+    z = x / scale
+
+    def density() -> Tensor:
+        formula = shape / scale * z ** (shape - 1) * exp(-(z**shape))
+        return formula if x.traced else where(x, formula, 0.0)
+
+    return either(cumulative, lambda: -expm1(-(z**shape)), density)
 
 
 _is_a_sample = domain(

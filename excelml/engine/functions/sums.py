@@ -8,10 +8,12 @@ from functools import reduce
 import numpy as np
 
 from excelml.book import values as v
+from excelml.book.values import Floats
 from excelml.engine.arrange import counted, flatten, is_blank, join, rearrange, resize, where
 from excelml.engine.functions import ArrayOrRange, Range, function
 from excelml.engine.functions.arguments import (
     aligned,
+    cannot_fail,
     contents,
     elements,
     has_only_numbers,
@@ -22,11 +24,10 @@ from excelml.engine.functions.arguments import (
     summed,
     unless_error_in,
 )
-from excelml.engine.reduce import RowExtremes, row_maxima, row_minima, total
+from excelml.engine.reduce import RowExtremes, Whole, row_maxima, row_minima, total
 from excelml.engine.reference import Reference, per_cell
 from excelml.engine.tensor import Degree, Stepwise, Tensor, multiply, square
 
-_is_number = Stepwise(lambda x: v.is_number(x).astype(np.float64), steady=Degree.QUADRATIC)
 _is_filled = Stepwise(lambda x: (~v.is_blank(x)).astype(np.float64), steady=Degree.KINKED)
 _is_empty = Stepwise(
     lambda x: (v.is_blank(x) | v.same(x, v.box_text(""))).astype(np.float64), steady=Degree.KINKED
@@ -79,6 +80,16 @@ def average(*ranges: Range) -> Tensor:
     return summed(ranges) / summed(ranges, counted)
 
 
+def _is_number(x: Tensor) -> Tensor:
+    def kernel(values: Floats) -> Floats:
+        return v.is_number(values).astype(np.float64)
+
+    if cannot_fail(x):
+        return Tensor(kernel(x.data))
+    # A count falls where cells turn into errors, but the edge of a domain is not a jump.
+    return Whole(kernel, Degree.SMOOTH if x.highest_degree < Degree.STEPPED else Degree.STEPPED)(x)
+
+
 @function("COUNT")
 def count(*ranges: Range) -> Tensor:
     return summed(ranges, _is_number)
@@ -126,11 +137,9 @@ def pairs(first: Range, second: Range) -> tuple[Tensor, Tensor]:
         return (unless_error_in(join([x, y]), v.NA),) * 2
     if has_only_numbers(x) and has_only_numbers(y):
         return x, y
-    x, y = where(counted(y), x, _errors_only(x)), where(counted(x), y, _errors_only(y))
-    return x, y
-
-
-_errors_only = Stepwise(lambda x: np.where(v.is_error(x), x, v.BLANK), steady=Degree.QUADRATIC)
+    return unless_error_in(x, where(counted(y), x, v.BLANK)), unless_error_in(
+        y, where(counted(x), y, v.BLANK)
+    )
 
 
 @function("SUMXMY2")

@@ -91,6 +91,8 @@ _ARGUMENTS = {
     "SUMIF AVERAGEIF": '$H$1:$H$5,">2",A$1:A$5',
     "SUMIFS AVERAGEIFS MAXIFS MINIFS": 'A$1:A$5,$J$1:$J$5,"*e*"',
     "SUBTOTAL": "7,A1:F1",
+    "AGGREGATE": "15,6,A1:F1,2",
+    "VDB": "F1*100,A1,7,$H1-1,$H1+1.5,B1",
     "INDEX": "A1:F1,B1+1",
     "MATCH": "3.3,A1:F1",
     "XMATCH": "3.3,A1:F1,1",

@@ -26,7 +26,7 @@ from tests.support.outside import PROJECT
 ODDITIES = [None, "text", True, -3.0, 0.0, "=1/0"]
 RESULTS = "M1:M5"
 # Their slopes in some argument are left to finite differences.
-OPAQUE = {"T.TEST", "TTEST"}
+OPAQUE = {"T.TEST", "TTEST", "VDB"}
 NEWER_THAN_LIBREOFFICE = """XLOOKUP XMATCH TEXTBEFORE TEXTAFTER SINGLE SEQUENCE SORT SORTBY FILTER UNIQUE
 TAKE DROP CHOOSECOLS CHOOSEROWS HSTACK VSTACK TOCOL TOROW EXPAND WRAPROWS WRAPCOLS BINOM.DIST.RANGE"""
 # It counts days or rounds otherwise in these. Excel's own figures cover them.
