@@ -9,7 +9,7 @@ from excelml.errors import ModelError
 from excelml.layout.calculation import Calculation
 from excelml.layout.expression import Array, flag
 from excelml.layout.functions import ABS, IF, MAX, MMULT, SQRT, SUMPRODUCT
-from excelml.layout.numbers import COUNT
+from excelml.layout.numbers import COUNT, SCIENTIFIC
 from excelml.layout.panels import PARAGRAPH_PIXELS, Zone
 from excelml.layout.ranges import Range
 from excelml.layout.text import wrapped
@@ -85,7 +85,7 @@ class Lasso(Line):
         pull = self.table.column("pull")[-task.x.width :, :]
         pull.fill(Array(self.imbalance(self.coef) / size))
         rounding = self.features.column(
-            "rounding in the pull", _ROUNDING * SQRT(self.diagonal(self.products) * self.squares) / size
+            "rounding of pull", _ROUNDING * SQRT(self.diagonal(self.products) * self.squares) / size
         )
         lines = task.page.workings.lines("Test of the optimum")
         strongest = lines.add("strongest pull", MAX(ABS(pull) - rounding))
@@ -111,7 +111,7 @@ class Lasso(Line):
             path[point] = calculation.values(self.coef)[:, 0]
 
         table = task.page.workings.table("Coefficient path", len(alphas))
-        along = task.page.define("path_alpha", table.column("α", alphas, Role.RECORDED, format="General"))
+        along = task.page.define("path_alpha", table.column("α", alphas, Role.RECORDED, format=SCIENTIFIC))
         cells = task.page.define("path", table.column(task.features.names, path, Role.RECORDED))
         path_chart(task, self.alpha, along, cells, table.header(cells), np.abs(path).max(axis=0))
         freshness(task)

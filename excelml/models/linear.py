@@ -85,8 +85,8 @@ class Linear(Line):
         note = "The corrected diagonal is twice the inverse's own, less this."
         checks = page.workings.table("The inverse's diagonal, from the rows", ["diagonal"], note=note)
         check = checks.column(names, from_rows(inverse.column))
-        inflation = self.features.column("corrected diagonal of the inverse")
-        inflation.fill(2 * self.diagonal(inverse) - self.features.column("from the rows", Array(check.T)))
+        check = self.features.column("from the rows", Array(check.T))
+        inflation = self.features.column("corrected diagonal", 2 * self.diagonal(inverse) - check)
 
         error = table.column("std error")
         page.publish("std_error", error[-width:, :].fill(_defined(spread * unit * SQRT(inflation))), names)

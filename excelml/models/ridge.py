@@ -6,6 +6,7 @@ import numpy as np
 
 from excelml.layout.expression import Array, Expr
 from excelml.layout.functions import IF, IFERROR, MAX, MIN, MINVERSE, MMULT, SUM, SUMSQ
+from excelml.layout.numbers import SCIENTIFIC
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.regression.charts import path_chart
@@ -68,13 +69,13 @@ class Ridge(Line):
         task, lengths, alpha = self.task, self.equations.lengths, self.alpha
         lines = task.page.workings.lines("Ends of the path")
         least = IF(SUM(lengths) > 0, MIN(IF(lengths > 0, lengths)) / 1000, 1)
-        first = lines.add("least α", IF(alpha > 0, MIN(alpha, least), least), format="General")
-        last = lines.add("greatest α", MAX(alpha, 100 * MAX(lengths), first), format="General")
+        first = lines.add("least α", IF(alpha > 0, MIN(alpha, least), least), format=SCIENTIFIC)
+        last = lines.add("greatest α", MAX(alpha, 100 * MAX(lengths), first), format=SCIENTIFIC)
 
         points = _POINTS if task.x.width <= _LARGE else _FEW_POINTS
         table = task.page.workings.table("Coefficient path", points)
         share = table.column("share of the way", np.linspace(0, 1, points), format="0.000")
-        alphas = table.column("α", first * (last / first) ** share, format="General")
+        alphas = table.column("α", first * (last / first) ** share, format=SCIENTIFIC)
         path = table.column(task.features.names)
         for point in range(points):
             inverse = MINVERSE(self._penalised(alphas[point]))
