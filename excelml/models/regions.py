@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from excelml.book.chart import Axis, Mark, Series
-from excelml.layout.expression import Expr, Term
+from excelml.layout.expression import Expr
 from excelml.layout.functions import IF, MAX, MIN, SUMPRODUCT
 from excelml.layout.numbers import GENERAL, WHOLE
 from excelml.layout.panels import Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.plots import points_by_class
-from excelml.models.scatter import titled, where_used
+from excelml.models.scatter import in_use, titled
 from excelml.models.task import Task
 
 # Near the shape of a chart, so that the squares of `Mark.SHADE` just cover it.
@@ -33,8 +33,8 @@ class Plane:
         )
         # Left to themselves, axes often start at 0 and leave the grid in a corner. A template must risk that.
         self.limits: list[tuple[float, float]] = []
-        if task.settings.live:
-            used = where_used(task, self.points.column, "")
+        if isinstance(is_used := in_use(task), Expr):
+            used = IF(is_used == 1, self.points.column)
             edges[0, :].fill(MIN(used))
             edges[1, :].fill(MAX(used))
         else:
@@ -49,7 +49,7 @@ class Plane:
         self.places = self.grid.column(features.names, [self.at(n, self.steps[:, n]) for n in range(2)])
         self.nodes = features.steps[-1](self.grid, self.places) if features.scaling else self.places
 
-    def at(self, axis: int, steps: Term) -> Expr:
+    def at(self, axis: int, steps: Expr | float) -> Expr:
         """The coordinate that is so many grid steps from the first node."""
         low, high = self.low[axis], self.high[axis]
         return low + (high - low) * (steps + 0.5) / (ACROSS, UP)[axis]
@@ -86,9 +86,9 @@ class Plane:
 def class_points(task: Task, x: Range, y: Range) -> list[Series[Range]]:
     """The rows of each class, less a template's spare rows."""
     outcome, code = task.outcome, task.y
-    if task.settings.live:
+    if isinstance(is_used := in_use(task), Expr):
         table = task.page.workings.table("Classes that a chart draws", code.height, zone=Zone.ROWS)
-        code = table.column("class", where_used(task, code, -1), format=WHOLE)
+        code = table.column("class", IF(is_used == 1, code, -1), format=WHOLE)
     return points_by_class(task, x, y, code, [outcome.event(n) for n in range(len(outcome.classes))])
 
 

@@ -17,9 +17,10 @@ import excelml
 from excelml.errors import InputError
 from excelml.models.knn.search import MOST_ROWS
 from tests.support.built import cells, edited, expected, named, reference, stored
+from tests.support.live import build_live
 from tests.support.office import disagreements, recalculated, validator_findings
 from tests.support.outside import shared
-from tests.support.scoring import labelled, predicted, values
+from tests.support.scoring import error_cells, fill_template, labelled, predicted, values
 
 
 def data_of(case):
@@ -166,7 +167,7 @@ def test_a_blank_try_lists_no_neighbours(build):
 
 
 def test_more_neighbours_than_rows_is_refused(build):
-    with pytest.raises(InputError, match="--k is 16, but .* only 15 training rows"):
+    with pytest.raises(InputError, match=r"--k is 16, but .* only 15 training rows"):
         build(labelled(20, 2, 0), model="knn", k=16, test_size=5)
 
 
@@ -206,3 +207,14 @@ def test_libreoffice_agrees_and_refits_by_itself(build):
     model, after = estimator(3, 4).fit(x[trains], other.y[trains]), stored(refitted)
     assert named(after, "knn", "train_score") == pytest.approx(model.score(x[trains], other.y[trains]))
     assert named(after, "knn", "test_score") == pytest.approx(model.score(x[~trains], other.y[~trains]))
+
+
+@pytest.mark.parametrize(("features", "used", "classes"), [(5, 3, 3), (2, 2, 2), (4, 1, 0)])
+def test_spare_rows_and_unused_columns_are_ignored(tmp_path, features, used, classes):
+    frame, path = labelled(25, used, classes, seed=3), tmp_path / "live.xlsx"
+    build_live(labelled(40, features, classes), path, model="knn", standardize=True)
+    book = excelml.load(path)
+    fill_template(book, "knn", frame)
+    x = StandardScaler().fit_transform(frame.iloc[:, :-1])
+    assert book["knn!train_score"] == pytest.approx(estimator(classes, 5).fit(x, frame.y).score(x, frame.y))
+    assert error_cells(book) == []

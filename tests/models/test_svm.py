@@ -10,9 +10,10 @@ import excelml
 from excelml.errors import InputError, ModelError
 from excelml.models.task import NOT_SOLVED, SOLVED
 from tests.support.built import cells, edited, expected, named, reference, stored
+from tests.support.live import build_live
 from tests.support.office import disagreements, recalculated, validator_findings
 from tests.support.outside import shared
-from tests.support.scoring import labelled, predicted, values
+from tests.support.scoring import error_cells, fill_template, labelled, predicted, values
 
 
 def svc(**options):
@@ -120,7 +121,7 @@ def test_columns_in_very_different_units(build):
 def test_a_hard_margin_needs_separable_classes(build, tmp_path, kernel, classes):
     frame = labelled(60, 2, classes)
     frame.loc[60] = [*frame.values[0, :2], "b" if frame.y[0] == "a" else "a"]
-    with pytest.raises(ModelError, match="no hard margin. Give a finite --C") as raised:
+    with pytest.raises(ModelError, match=r"no hard margin\. Give a finite --C") as raised:
         build(frame, model="svm", kernel=kernel, C=np.inf)
     assert raised.value.code == "inseparable"
     assert not list(tmp_path.iterdir())
@@ -204,3 +205,21 @@ def test_libreoffice_agrees(build):
         assert disagreements(book, copy) == []
     assert validator_findings(books[0]) == []
     assert named(stored(books[3]), "svm", "status") == NOT_SOLVED
+
+
+@pytest.mark.parametrize(
+    ("features", "used", "classes", "kernel"), [(5, 3, 2, "rbf"), (2, 2, 2, "rbf"), (4, 2, 3, "linear")]
+)
+def test_spare_rows_unused_columns_and_absent_classes_are_ignored(tmp_path, features, used, classes, kernel):
+    frame, path = labelled(25, used, 2, seed=3), tmp_path / "live.xlsx"
+    build_live(labelled(40, features, classes), path, model="svm", kernel=kernel, standardize=True)
+    book = excelml.load(path)
+    fill_template(book, "svm", frame)
+    book.solve()
+    x = StandardScaler().fit_transform(frame.iloc[:, :-1])
+    model = svc(kernel=kernel).fit(x, frame.y)
+    assert book["svm!status"] == SOLVED
+    assert book["svm!n_support"] == len(model.support_)
+    assert book["svm!train_score"] == pytest.approx(model.score(x, frame.y))
+    assert np.abs(values(book, "svm!decision")[:25]) == close(np.abs(model.decision_function(x)))
+    assert error_cells(book) == []

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from excelml.book.values import is_error
 from excelml.models.new_rows import SCORING_ROWS
 
 
@@ -28,3 +29,17 @@ def predicted(book, model, rows):
         book["Scoring!new_rows"] = part + [[None] * len(part[0])] * (SCORING_ROWS - len(part))
         answers += values(book, f"Scoring!{model}_prediction")[: len(part)]
     return answers
+
+
+def fill_template(book, model, frame):
+    """The frame's rows train. The rest are blank, and the columns that it lacks hold zeros."""
+    header, *rows = book[f"{model}!data"]
+    zeros = [0] * (len(header) - 1 - frame.shape[1])
+    pasted = [["train", y, *x, *zeros] for *x, y in frame.values.tolist()]
+    book[f"{model}!data"] = [header, *pasted, *[[None] * len(header)] * (len(rows) - len(pasted))]
+
+
+def error_cells(book):
+    """The blocks of formulas that hold an error value."""
+    blocks = (block for sheet in book.file.book.sheets for block in sheet.cells if block.formula)
+    return [str(block.area) for block in blocks if is_error(book.engine.values(block.area)).any()]

@@ -23,7 +23,8 @@ _STRETCH = 1e-12
 _NEAR, FAR = 1e-200, 1e200
 
 MOST_ROWS = 3000
-_MOST_STEPS = 1.5e9
+# LibreOffice takes most of a minute over this many.
+_MOST_STEPS = 4e8
 # The rows of the Scoring sheet and of the charts, which are searched for as the data's own are.
 _OTHER_ROWS = 2500
 

@@ -23,7 +23,8 @@ from excelml.models.votes import class_codes, most_voted
 
 MOST_MULTIPLIERS = 2000
 MOST_CLASSES = 10
-_MOST_STEPS = 4e8
+# Pairs of rows times features. LibreOffice takes most of a minute over this many.
+_MOST_STEPS = 1.2e8
 # Rows on a margin or on the boundary then tie exactly, whichever spreadsheet does the rounding.
 _DECIMALS = 10
 _PAIRS_BESIDE_CHARTS = 3
@@ -186,7 +187,7 @@ def _refuse_if_too_large(task: Task) -> None:
         )
     most = MOST_MULTIPLIERS // (classes - 1)
     if task.settings.kernel == "rbf":
-        most = min(most, int(math.sqrt(_MOST_STEPS / (task.x.width * math.comb(classes, 2)))))
+        most = min(most, int(math.sqrt(_MOST_STEPS / task.x.width)))
     if dataset.size > most:
         raise InputError(
             "too-large",
