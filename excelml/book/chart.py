@@ -42,6 +42,7 @@ class Axis(NamedTuple):
     maximum: float | None = None
     log: bool = False
     number_format: str = "General"
+    step: float | None = None
 
 
 class Chart(NamedTuple, Generic[Cells]):

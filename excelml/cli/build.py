@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_LINES = 40
 _MOST_ITEMS = 12
+_DESCRIBED = ("count", "missing", "mean", "std_deviation", "minimum", "median", "maximum")
 
 
 def _numbers(text: str) -> list[float]:
@@ -90,6 +91,7 @@ def _lines(built: Built) -> Iterator[str]:
     for model, results in built.models.items():
         yield f"\n{model}"
         yield from aligned(_coefficients(results))
+        yield from aligned(_statistics(results))
         shown = {name: value for name, value in results.items() if not name.startswith("tried_")}
         yield from aligned(
             [[name, _text(value)] for name, value in shown.items() if _is_brief(name, value, results)]
@@ -103,6 +105,15 @@ def _is_brief(name: str, value: Any, results: Mapping[str, Any]) -> bool:
     if isinstance(value, list):
         return sum(len(item) if isinstance(item, list) else 1 for item in value) <= _MOST_ITEMS
     return not isinstance(value, dict)
+
+
+def _statistics(results: Mapping[str, Any]) -> list[list[str]]:
+    """An overview's main figures, with a line for each column of the table."""
+    shown = {name: results[name] for name in _DESCRIBED if name in results}
+    columns = list(shown.get("count", ()))
+    rows = [[column, *(_text(values.get(column)) for values in shown.values())] for column in columns]
+    more = [[f"and {len(rows) - _MOST_LINES} more"]] if len(rows) > _MOST_LINES else []
+    return [["", *shown], *rows[:_MOST_LINES], *more] if rows else []
 
 
 def _coefficients(results: Mapping[str, Any]) -> list[list[str]]:

@@ -46,7 +46,7 @@ def assemble(dataset: Dataset, origin: Origin) -> Assembled:
         if len(names) == 1
         else draft.page(DATA_SHEET, f"Data from {dataset.source}", Rank.DATA)
     )
-    source = Source(home, dataset, options.get("standardize", False))
+    source = Source(home, dataset, options.get("standardize", False), encode=names != ["overview"])
     if len(names) > 1:
         home.freeze(source.table)
 

@@ -27,11 +27,6 @@ def in_use(task: Task) -> Term:
     return task.train.weight + test.weight if test and isinstance(test.weight, Expr) else task.train.weight
 
 
-def where_used(task: Task, value: Expr, otherwise: Term) -> Expr:
-    used = in_use(task)
-    return IF(used == 1, value, otherwise) if isinstance(used, Expr) else value
-
-
 def commonest_classes(task: Task, most: int) -> list[int]:
     """The codes of the classes to draw, in order."""
     classes, colour, target = task.outcome.classes, task.dataset.colour, task.dataset.target
@@ -72,7 +67,7 @@ class Points:
             held = [INDEX(rows.weight, self.row) for rows in weights if rows]
             code = IF(sum(held[1:], held[0]) == 1, code, _HIDDEN)
         elif len(names) == 1:
-            return [Series("", x, y)]
+            return [Series("", x, y, colour=0)]
         return points_by_class(self.task, x, y, self.table.column("colour", code, format=WHOLE), names)
 
     def by_outcome(self, x: Range, y: Range) -> list[Series[Range]]:

@@ -12,7 +12,7 @@ from excelml.book.appearance import Role
 from excelml.book.values import box_text
 from excelml.data.column import Column, level_text
 from excelml.data.dataset import Dataset, Target
-from excelml.layout.expression import flag
+from excelml.layout.expression import Term, flag
 from excelml.layout.functions import IF, ISNUMBER, MAX, MIN, ROWS, SUM, SUMPRODUCT
 from excelml.layout.numbers import COUNT, WHOLE
 from excelml.layout.page import Page
@@ -45,7 +45,10 @@ class Outcome(NamedTuple):
 class Source:
     """`raw` has one column for each of the dataset's features. `test` is None when every row trains."""
 
-    def __init__(self, page: Page, dataset: Dataset, standardize: bool) -> None:
+    # Only a template has spare features. This is a row with 1 for each that the table fills, and else 0.
+    filled: Range | None = None
+
+    def __init__(self, page: Page, dataset: Dataset, standardize: bool, *, encode: bool = True) -> None:
         self.page, self.dataset = page, dataset
         self.table = table = page.table("Data", dataset.size, zone=Zone.ROWS)
         self.outcome: Outcome | None = None
@@ -75,10 +78,11 @@ class Source:
             for position, feature in enumerate(dataset.features)
             if feature.is_category
         }
-        self.features: Features = encoded(
-            page.workings, table, self.raw, dataset.features, self.levels, self.train
-        )
+        self.features = Features(self.raw, [feature.name for feature in dataset.features])
+        if encode:
+            self.features = encoded(page.workings, table, self.raw, dataset.features, self.levels, self.train)
         self.unscaled = self.features
+        self.names: Sequence[Label] = [feature.name for feature in dataset.features]
         if standardize:
             self.features = standardised(page.workings, table, self.features, self.train)
 
@@ -88,7 +92,7 @@ class Source:
         table = self.page.workings.table("Range of the training rows", ["least", "greatest"])
         features = self.dataset.features
         formats = [feature.column.number_format or None for feature in features]
-        cells = table.column([feature.name for feature in features], format=formats)
+        cells = table.column(self.names, format=formats)
         for position, (ends, column) in enumerate(zip(cells.columns, self.raw.columns, strict=True)):
             if position in self.levels:
                 ends.fill(self.levels[position][0, :])
@@ -96,6 +100,10 @@ class Source:
                 known = column if self.train.is_all else IF(self.train.weight * ISNUMBER(column), column)
                 ends.fill([MIN(known), MAX(known)])
         return cells
+
+    def width(self, x: Range) -> Term:
+        """How many of the features `x` are in use."""
+        return x.width if self.filled is None else SUM(self.filled)
 
     def _split_column(self) -> Range:
         words = np.where(self.dataset.is_training, box_text("train"), box_text("test"))

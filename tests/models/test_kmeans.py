@@ -41,7 +41,7 @@ def test_reference_cases(build, case, target):
 @pytest.mark.parametrize("seed", range(18))
 def test_inertia_is_no_worse_than_ten_starts_of_scikit_learn(build, seed):
     random = np.random.default_rng(seed)
-    shape = ((20, 60, 300)[seed % 3] if seed < 16 else 16_000, int(random.choice([1, 2, 3, 8])))
+    shape = ((20, 60, 300)[seed % 3] if seed < 16 else 32_000, int(random.choice([1, 2, 3, 8])))
     x = (random.normal, random.uniform, random.lognormal)[seed // 3 % 3](size=shape)
     k = int(random.integers(2, 9))
     ours = build(pd.DataFrame(x).add_prefix("x"), model="kmeans", k=k).models["kmeans"]
@@ -76,7 +76,7 @@ def test_only_training_rows_are_fitted_and_all_are_assigned(build):
     assert named(book, "kmeans", "inertia") == pytest.approx(theirs.inertia_)
     assert named(book, "kmeans", "sizes") == np.bincount(theirs.labels_).tolist()
     assert named(book, "kmeans", "cluster") == (theirs.predict(scaler.transform(frame)) + 1).tolist()
-    assert named(book, "kmeans", "unscaled_centroids") == pytest.approx(scaler.inverse_transform(centres))
+    assert named(book, "kmeans", "profile") == pytest.approx(scaler.inverse_transform(centres).T)
 
 
 def test_a_tie_goes_to_the_first_centre(build):
@@ -120,6 +120,13 @@ def test_units_do_not_matter(build, scale, shift):
     frame = blobs(60, 2)
     ours, plain = (build(x, model="kmeans").models["kmeans"] for x in (frame * scale + shift, frame))
     assert (ours["status"], ours["sizes"]) == ("solved", plain["sizes"])
+
+
+@pytest.mark.parametrize("model", ["kmeans", "pca"])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_values_whose_squares_do_not_fit_a_cell_are_refused(build, model, scale):
+    with pytest.raises(InputError, match="Change the units"):
+        build(blobs(20, 2) * scale, model=model)
 
 
 def test_the_same_seed_gives_the_same_answer(build):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -113,6 +115,13 @@ def test_dates_are_shown_as_dates(build):
     book = stored(build(frame, model="overview").workbook)
     assert named(book, "overview", "median")[1] == pd.Timestamp("2024-03-05")
     assert named(book, "overview", "std_deviation")[1] == pytest.approx(7.5**0.5)
+
+
+def test_the_command_prints_the_statistics(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,5\n2,\n6,7\n")
+    command = [sys.executable, "-m", "excelml", "build", tmp_path / "t.csv", "-m", "overview"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert ["b", "2", "1", "6", "1.414214", "5", "6", "7"] in [line.split() for line in printed.splitlines()]
 
 
 def test_too_many_columns(build):

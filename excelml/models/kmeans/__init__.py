@@ -8,21 +8,24 @@ from excelml.book.appearance import Role
 from excelml.book.values import Floats
 from excelml.errors import InputError
 from excelml.layout.draft import Draft
-from excelml.layout.expression import Term
-from excelml.layout.functions import AND, IF, SQRT, SUM, SUMPRODUCT, SUMSQ, SUMXMY2
+from excelml.layout.expression import Array
+from excelml.layout.functions import AND, IF, IFERROR, SQRT, SUM, SUMPRODUCT, SUMSQ, SUMXMY2, TRANSPOSE
 from excelml.layout.numbers import COUNT, PERCENT, WHOLE
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.kmeans.charts import cluster_charts, elbow
 from excelml.models.kmeans.formulas import Clusters, distances, nearest_or_none
 from excelml.models.kmeans.search import Search, lloyd
-from excelml.models.kmeans.steps import STEPS, take_steps
+from excelml.models.kmeans.steps import STEPS, Steps, take_steps
 from excelml.models.new_rows import Describer
-from excelml.models.scatter import where_used
+from excelml.models.scatter import in_use
+from excelml.models.squares import check_squares
 from excelml.models.task import REFIT, Task
 
 DEFAULT_K, MOST_CLUSTERS = 3, 100
 _ELBOW = 8
+# A table with more columns of numbers goes below the charts.
+_BESIDE_CHARTS = 6
 # A centre is its cluster's mean if it is this close, beside the clusters' spread or its own size.
 _OF_SPREAD, _OF_SIZE = 1e-9, 1e-12
 
@@ -35,6 +38,7 @@ class KMeans:
         self.k = k = settings.k or len(starts) or DEFAULT_K
         every = task.calculate().values(task.x)
         self.x = x = every[task.training]
+        check_squares(task, x)
         self.distinct = _count_distinct(x, k + _ELBOW)
         _check_k(task, k, len(starts), self.distinct)
         self.search = Search(x, settings.seed, min(max(k, _ELBOW), self.distinct))
@@ -43,11 +47,14 @@ class KMeans:
         self.table = task.page.table("Clusters", k, zone=Zone.ANSWER)
         title = "Centres" + ", in standardised units" * settings.standardize
         table = task.page.table(title, self.labels, corner="cluster")
-        self.steps = None
+        self.steps: Steps | None = None
+        self.moves: int | None = None
         if settings.live:
             seeds = starts or np.flatnonzero(task.training)[self.search.seeds(k)].tolist()
             self.steps = take_steps(task, k, seeds)
-            self.centres = table.column(task.features.names, self.steps.centres)
+            self.centres = self.steps.centres
+            shown = table.column(task.features.names, IF(self.steps.is_used == 1, self.centres, ""))
+            task.page.publish("centroids", shown, dimensions=2)
             return
         if starts:
             centres, self.moves = lloyd(x, every[starts])
@@ -55,15 +62,16 @@ class KMeans:
             found = self.search.best(k)
             centres, _ = lloyd(x, found[np.lexsort(found.T[::-1])])
         self.centres = table.column(task.features.names, centres, Role.SOLVED)
+        task.page.publish("centroids", self.centres, dimensions=2)
 
     def report(self) -> None:
         task, page, steps, centres = self.task, self.task.page, self.steps, self.centres
         page.title += "" if steps else f": k = {self.k}"
         task.objective = self._objective()
-        found = distances(task.rows, task.x, centres, steps and steps.is_used)
-        nearest = where_used(task, nearest_or_none(found), "") if steps else found.nearest
+        found = distances(task.rows, task.x, centres, steps and steps.is_used, in_use(task))
+        nearest = IFERROR(found.nearest, "") if steps else found.nearest
         cluster = page.define("cluster", task.rows.column("cluster", nearest, format=WHOLE))
-        own = task.rows.column("distance² to its centre", where_used(task, found.least, 0))
+        own = task.rows.column("distance² to its centre", found.least)
         inertia = task.fit.add(
             "inertia",
             task.train.sum(own),
@@ -77,18 +85,15 @@ class KMeans:
         within = self.table.column("inertia", clusters.sum(own))
         self.table.column("typical distance", IF(size > 0, SQRT(within / size), 0))
         page.publish("sizes", size, dimensions=1)
-        page.publish("centroids", centres, dimensions=2)
         self._check(clusters, size, inertia)
-        if scaling := task.features.scaling:
-            table = page.table("Centres, in the data's units", self.labels, corner="cluster")
-            plain = table.column(task.features.names, scaling.mean + scaling.deviation * centres)
-            page.define("unscaled_centroids", plain)
+        if task.features.scaling or centres.width > _BESIDE_CHARTS >= self.k:
+            self._profile(size)
 
         cluster_charts(task, clusters, self.labels, size, centres)
         if steps:
             steps.chart(task)
             return
-        if task.settings.init_rows:
+        if self.moves is not None:
             note = "from the starting rows"
             task.fit.add(
                 "centre updates", self.moves, Role.RECORDED, format=WHOLE, note=note, name="centre_updates"
@@ -100,6 +105,21 @@ class KMeans:
         return Describer(
             ["cluster"], lambda rows, x: nearest_or_none(distances(rows, x, self.centres, is_used)), WHOLE
         )
+
+    def _profile(self, size: Range) -> None:
+        """The centres again, as a person would read them."""
+        task, scaling = self.task, self.task.features.scaling
+        zone = Zone.ANSWER if self.k <= _BESIDE_CHARTS else Zone.DETAIL
+        table = task.page.table(
+            "Centres, in the data's units", task.features.names, corner="feature", zone=zone
+        )
+        plain = scaling.mean + scaling.deviation * self.centres if scaling else self.centres
+        profile = table.column(self.labels, Array(TRANSPOSE(IF(size > 0, plain, ""))))
+        looks = {feature.name: feature.column.number_format for feature in task.dataset.features}
+        for n, name in enumerate(task.features.names):
+            if isinstance(name, str) and looks.get(name):
+                task.page.show_as(profile[n, :], looks[name])
+        task.page.define("profile", profile)
 
     def _objective(self) -> str:
         task, settings = self.task, self.task.settings
@@ -135,12 +155,9 @@ class KMeans:
         names: list[str] = [""] * self.x.shape[1]
         rows = page.table("", len(self.x))
         x = rows.column(names, self.x)
-        sums: dict[int, Term] = {}
+        sums: dict[int, Range] = {}
         for k in sorted(count for count in counts if count <= self.distinct):
-            if k == self.k:
-                centres = self.task.calculate().values(self.centres)
-            else:
-                centres = self.search.rough(k)
+            centres = self.task.calculate().values(self.centres) if k == self.k else self.search.rough(k)
             found = distances(rows, x, page.table("", k).column(names, centres))
             sums[k] = rows.column("", found.least)
         calculation = draft.calculate()
@@ -166,14 +183,10 @@ def _starting_rows(task: Task) -> list[int]:
 
 
 def _count_distinct(x: Floats, enough: int) -> int:
-    for count in range(enough):
-        if not len(x):
-            return count
-        # Most tables have enough among their first rows.
-        if count == 0 and len(set(map(tuple, x[: 4 * enough].tolist()))) >= enough:
-            break
-        x = x[(x != x[0]).any(axis=1)]
-    return enough
+    """Up to `enough`, which most tables have among their first rows."""
+    if len(set(map(tuple, x[: 4 * enough].tolist()))) >= enough:
+        return enough
+    return min(len(np.unique(x, axis=0)), enough)
 
 
 def _check_k(task: Task, k: int, starts: int, distinct: int) -> None:
@@ -181,7 +194,7 @@ def _check_k(task: Task, k: int, starts: int, distinct: int) -> None:
         fault = f"--init-rows has {starts} rows. Give one row for each cluster, or leave --k out"
     elif k > MOST_CLUSTERS:
         fault = f"kmeans has a column for each cluster, and takes {MOST_CLUSTERS} at most. Give a smaller --k"
-    elif k > distinct:
+    elif k > distinct and not task.settings.live:
         fault = f"{task.dataset.source} has only {distinct} different rows to fit. Give a smaller --k"
     else:
         return

@@ -36,12 +36,15 @@ def cluster_charts(
         across, up = (points.of(axis, x, n) for axis, n in zip("xy", positions, strict=True))
         at = [marks.column(axis, INDEX(centres, drawn, n)) for axis, n in zip("xy", positions, strict=True)]
     stars = Series("centres", at[0], at[1], Mark.STARS, GREY)
-    series = [*points.by(across, up, IFERROR(cluster - 1, -1), labels), stars]
-    task.page.charts.append(titled(task, "Clusters", names[0], names[1], series))
+    drawings = {"Clusters": points.by(across, up, IFERROR(cluster - 1, -1), labels)}
     if task.source.outcome:
-        series = [*points.by_outcome(across, up), stars]
-        title = f"The same rows, by {task.outcome.name}"
-        task.page.charts.append(titled(task, title, names[0], names[1], series))
+        drawings[f"The same rows, by {task.outcome.name}"] = points.by_outcome(across, up)
+    for title, series in drawings.items():
+        # LibreOffice draws the first series on top, and Excel the last.
+        chart = titled(task, title, names[0], names[1], [stars._replace(name=""), *series, stars])
+        if x.width == 1:
+            chart = chart._replace(y=chart.y._replace(minimum=0, step=len(labels) // 12 + 1))
+        task.page.charts.append(chart)
 
 
 def _name(task: Task, name: Label) -> Label:
@@ -82,5 +85,7 @@ def elbow(task: Task, inertias: Mapping[int, float], chosen: int) -> None:
         Series("", k, inertia, Mark.LINE_AND_POINTS),
         Series("", k[here, :], inertia[here, :], Mark.RINGS),
     ]
-    task.page.chart("Elbow: inertia against k", Axis("k", 0), Axis("inertia", 0), series)
+    task.page.chart(
+        "Elbow: inertia against k", Axis("k", 0, step=max(inertias) // 12 + 1), Axis("inertia", 0), series
+    )
     task.page.charts.insert(1, task.page.charts.pop())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from excelml.layout.expression import Expr
+from excelml.layout.expression import Expr, Term
 from excelml.layout.functions import COUNTIF, COUNTIFS, IF, IFERROR, MATCH, MIN, SUMIF, SUMIFS, SUMXMY2
 from excelml.layout.panels import Table
 from excelml.layout.ranges import Range
@@ -26,10 +26,13 @@ class Distances(NamedTuple):
         return MATCH(self.least, self.cells.row, 0)
 
 
-def distances(table: Table, x: Range, centres: Range, is_used: Range | None = None) -> Distances:
+def distances(
+    table: Table, x: Range, centres: Range, is_used: Range | None = None, rows: Term = 1
+) -> Distances:
+    """With `is_used`, they are empty text wherever it is 0 for the centre, or `rows` is 0 for the row."""
     formulas = [SUMXMY2(x.row, centres[n, :].whole) for n in range(centres.height)]
     if is_used is not None:
-        formulas = [IF(is_used[n, :] == 1, formula, "") for n, formula in enumerate(formulas)]
+        formulas = [IF(is_used[n, :] * rows == 1, formula, "") for n, formula in enumerate(formulas)]
     return Distances(table.column([f"distance² to {n + 1}" for n in range(centres.height)], formulas))
 
 

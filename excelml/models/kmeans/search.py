@@ -9,11 +9,13 @@ import numpy as np
 
 from excelml.book.values import Floats, Indices
 
-_SMALL_SAMPLE, _LARGE_SAMPLE = 2000, 10_000
-_SWAP_ROUNDS, _FINALISTS = 3, 5
+_SMALL_SAMPLE, _LARGE_SAMPLE = 2000, 20_000
+_FAILED_SWAPS, _FINALISTS = 3, 8
+# Among many rows the centres creep, so they go past the mean. Any stride below 2 still lowers the inertia.
+_LONG_STRIDE = 1.7
 _MOST_STEPS = 10_000
 # A search stops once a step saves less than this share of the inertia.
-_ROUGH, _FINE = 3e-4, 1e-5
+_ROUGH, _FINE = 2e-4, 1e-5
 # Starts move together while their distances, about this many, fit the processor's cache.
 _BATCH = 150_000
 
@@ -28,13 +30,12 @@ def lloyd(x: Floats, centres: Floats) -> tuple[Floats, int]:
     shifted = columns - origin[:, None]
     before = np.full(len(x), -1)
     for moves in range(_MOST_STEPS):
-        distances = np.stack([np.square(columns - centre[:, None]).sum(axis=0) for centre in centres])
-        nearest = distances.argmin(axis=0)
+        nearest, least = _nearest(columns, centres)
         if (nearest == before).all():
             return centres, moves
         sizes = np.bincount(nearest, minlength=count)
         for empty in np.flatnonzero(sizes == 0):
-            row = np.where(sizes[nearest] > 1, distances.min(axis=0), -1).argmax()
+            row = np.where(sizes[nearest] > 1, least, -1).argmax()
             nearest[row] = empty
             sizes = np.bincount(nearest, minlength=count)
         sums = np.stack([np.bincount(nearest, column, count) for column in shifted], axis=1)
@@ -42,8 +43,19 @@ def lloyd(x: Floats, centres: Floats) -> tuple[Floats, int]:
     return centres, _MOST_STEPS
 
 
+def _nearest(columns: Floats, centres: Floats) -> tuple[Indices, Floats]:
+    """By plain differences, as on the sheet, so that a tie there is a tie here."""
+    nearest, least = np.zeros(columns.shape[1], np.intp), np.full(columns.shape[1], np.inf)
+    for n, centre in enumerate(centres):
+        apart = columns - centre[:, None]
+        distance = np.einsum("ij,ij->j", apart, apart)
+        np.maximum(nearest, (distance < least) * n, out=nearest)
+        np.minimum(least, distance, out=least)
+    return nearest, least
+
+
 class _Rows:
-    """Weighted rows, on their side and with a row of ones, so that distances and sums are one product each."""
+    """Weighted rows. With a column of ones, distances and sums are one matrix product each."""
 
     def __init__(self, x: Floats, weights: Floats) -> None:
         self.x, self.weights = x, weights
@@ -54,7 +66,8 @@ class _Rows:
     def nearness(self, centres: Floats) -> Floats:
         """Squared distances, less each row's own square."""
         terms = np.concatenate([-2 * centres, np.square(centres).sum(axis=-1, keepdims=True)], axis=-1)
-        return (terms.reshape(-1, terms.shape[-1]) @ self.columns).reshape(*centres.shape[:-1], -1)
+        products: Floats = terms.reshape(-1, terms.shape[-1]) @ self.columns
+        return products.reshape(*centres.shape[:-1], -1)
 
     def gaps(self, centres: Floats) -> Floats:
         """For each start, each row's squared distance to its nearest centre."""
@@ -95,6 +108,7 @@ class _Rows:
     def _descend(self, centres: Floats, enough: float) -> tuple[Floats, Floats]:
         centres, inertias = centres.copy(), np.full(len(centres), np.inf)
         moving, whole = np.arange(len(centres)), self.squares @ self.weights
+        stride = _LONG_STRIDE if len(self.x) > _SMALL_SAMPLE / 2 else 1
         while len(moving):
             nearness = self.nearness(centres[moving])
             least = nearness.min(axis=1, keepdims=True)
@@ -106,14 +120,25 @@ class _Rows:
             means = np.divide(sums[..., :-1], sizes, out=centres[moving], where=sizes > 0)
             inertias[moving] = now
             moving = moving[is_saving]
-            centres[moving] = means[is_saving]
+            centres[moving] += stride * (means[is_saving] - centres[moving])
         return centres, inertias
+
+    def swap(
+        self, found: Floats, inertias: Floats, tries: int, enough: float, random: np.random.RandomState
+    ) -> tuple[Floats, Floats]:
+        """Restart the best few with one centre moved to a far row. Returns old and new, best first."""
+        swapped = found[np.arange(tries) % min(len(found), 3)]
+        gaps = np.concatenate([self.gaps(batch) for batch in self.batches(swapped)])
+        far = self.draw(gaps, 1, random)[:, 0]
+        swapped[np.arange(tries), random.randint(found.shape[1], size=tries)] = self.x[far]
+        more, theirs = self.descend(swapped, enough)
+        inertias, first = np.unique(np.concatenate([inertias, theirs]), return_index=True)
+        return np.concatenate([found, more])[first], inertias
 
     def transfer(self, centres: Floats) -> Floats:
         """Hartigan's moves of single rows, which escape most of the places where Lloyd's steps stop."""
-        starts, k, _ = centres.shape
         own = self.nearness(centres).argmin(axis=1)
-        sums = (own[:, None] == np.arange(k)[:, None]) @ self.weighted
+        sums = (own[:, None] == np.arange(centres.shape[1])[:, None]) @ self.weighted
         moving = np.flatnonzero(sums[..., -1].all(axis=1))
         centres = centres.copy()
         for _ in range(len(self.x)):
@@ -152,7 +177,8 @@ class Search:
         distances = rows.nearness(rows.x[self.seeds(self._most)])
         group, gaps = distances.argmin(axis=0), np.maximum(distances.min(axis=0) + rows.squares, 0)
         need: Floats = gaps / (gaps.sum() or 1) + 1 / (self._most * np.bincount(group)[group]) + 1 / len(gaps)
-        return need / need.sum()
+        need /= need.sum()
+        return need
 
     def _sample(self, size: int, random: np.random.RandomState) -> _Rows:
         if len(self._all.x) <= 1.5 * size:
@@ -170,9 +196,10 @@ class Search:
         """Good enough for an elbow chart."""
         random = np.random.RandomState(self._seed)
         rows = self._sample(_SMALL_SAMPLE, random)
-        found, _ = rows.descend(rows.x[rows.seeds(k, 10, random)], _ROUGH)
-        best: Floats = self._all.descend(found[:1], 10 * _ROUGH)[0][0]
-        return best + self._origin
+        starts = int(np.clip(_BATCH // (4 * k * len(rows.x)), 6, 30))
+        found, inertias = rows.descend(rows.x[rows.seeds(k, starts, random)], _ROUGH)
+        found, _ = rows.swap(found, inertias, starts // 2, _ROUGH, random)
+        return self._first(self._all.descend(found[:1], 10 * _ROUGH)[0])
 
     def best(self, k: int) -> Floats:
         """The best of many starts, and of that with one centre moved. They are not yet exactly means."""
@@ -180,19 +207,21 @@ class Search:
         rows = self._sample(_LARGE_SAMPLE, random)
         starts = int(np.clip(_BATCH // (k * len(rows.x)), 30, 100))
         found, inertias = rows.descend(rows.x[rows.seeds(k, starts, random)], _ROUGH)
-        for _ in range(_SWAP_ROUNDS):
-            swapped = found[np.arange(starts // 3) % min(len(found), 3)]
-            gaps = np.concatenate([rows.gaps(batch) for batch in rows.batches(swapped)])
-            far = rows.draw(gaps, 1, random)[:, 0]
-            swapped[np.arange(len(far)), random.randint(k, size=len(far))] = rows.x[far]
-            more, theirs = rows.descend(swapped, _ROUGH)
-            inertias, first = np.unique(np.concatenate([inertias, theirs]), return_index=True)
-            found = np.concatenate([found, more])[first]
+        failures = 0
+        while failures < _FAILED_SWAPS:
+            least = inertias[0]
+            found, inertias = rows.swap(found, inertias, starts // 3, _ROUGH, random)
+            failures = 0 if inertias[0] < least * (1 - 5 * _ROUGH) else failures + 1
         found, inertias = rows.descend(found[: starts // 2], _FINE)
         if len(self._all.x) <= _SMALL_SAMPLE:
             found = np.concatenate([rows.transfer(batch) for batch in rows.batches(found)])
+            found, _ = rows.descend(found, _FINE)
         else:
             is_new = np.diff(inertias, prepend=-np.inf) > 10 * _FINE * inertias
-            found = found[is_new][:_FINALISTS]
-        best: Floats = self._all.descend(found, _FINE)[0][0]
-        return best + self._origin
+            found, inertias = self._all.descend(found[is_new][:_FINALISTS], _FINE)
+            found, _ = self._all.swap(found, inertias, min(k, _FINALISTS), _FINE, random)
+        return self._first(found)
+
+    def _first(self, found: Floats) -> Floats:
+        centres: Floats = found[0] + self._origin
+        return centres

@@ -9,14 +9,14 @@ import numpy as np
 
 from excelml.book.appearance import Role
 from excelml.book.chart import Axis, Mark, Series
-from excelml.layout.expression import Term
-from excelml.layout.functions import IF, IFERROR, INDEX, SUMXMY2
+from excelml.layout.expression import flag
+from excelml.layout.functions import IF, IFERROR, INDEX, ROWS, SUMXMY2
 from excelml.layout.numbers import COUNT, WHOLE
 from excelml.layout.page import Rank
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.kmeans.formulas import Clusters, distances, nearest_or_none
-from excelml.models.scatter import where_used
+from excelml.models.scatter import in_use
 from excelml.models.task import Task
 
 STEPS = 20
@@ -52,7 +52,7 @@ def take_steps(task: Task, k: int, rows: Sequence[int]) -> Steps:
     )
     first = page.table("Start", labels, corner="cluster")
     number = first.column("number", np.arange(1, k + 1))
-    trains: Term = INDEX(x, start, 1) * 0 + 1 if task.train.is_all else INDEX(task.train.weight, start)
+    trains = flag(start <= ROWS(x)) if task.train.is_all else INDEX(task.train.weight, start)
     is_used = first.column("in use", IFERROR(IF(start >= 1, trains, 0), 0), format=WHOLE)
     table.column("", IF(is_used == 1, "", IF(start == "", "not used", "no such row: not used")))
     position = page.table("Features", ["position"]).column(names, np.arange(1, x.width + 1))
@@ -61,8 +61,8 @@ def take_steps(task: Task, k: int, rows: Sequence[int]) -> Steps:
     progress = page.table("Progress", [f"step {n + 1}" for n in range(STEPS)]).column("distance² moved")
     by_row = page.table("Each step's distances and clusters", x.height, zone=Zone.ROWS)
     for step in range(STEPS):
-        nearest = nearest_or_none(distances(by_row, x, centres, is_used))
-        cluster = by_row.column(f"cluster in step {step + 1}", where_used(task, nearest, 0), format=WHOLE)
+        nearest = nearest_or_none(distances(by_row, x, centres, is_used, in_use(task)))
+        cluster = by_row.column(f"cluster in step {step + 1}", nearest, format=WHOLE)
         clusters = Clusters(task.train, cluster, number)
         after = page.table(f"After step {step + 1}", labels, corner="cluster")
         size = after.column("rows", clusters.size, format=COUNT)

@@ -33,7 +33,7 @@ _EXACT = 1e-6
 # Errors are measured against the eigenvalue plus this share of the whole variance, which covers rounding.
 _FLOOR = 1e-5
 _ROUNDING = 1e-14
-_MOST_BARS, _MOST_BESIDE_CHARTS = 20, 6
+_MOST_BARS, _MOST_BESIDE_CHARTS = 24, 6
 
 
 def report(
@@ -75,7 +75,7 @@ def report(
     page.define("loadings", page.heat_map(loadings))
     page.define("covariance", covariance)
     page.define("scores", scores)
-    _charts(task, shown.labels, ratio, cumulative, scores)
+    _charts(task, ratio, cumulative, scores)
 
 
 def _check(
@@ -96,13 +96,11 @@ def _check(
     widest = table.column("greatest deviation", MMULT(ABS(vectors.row), deviation))
     eigenvalue.fill(IF(along > _ROUNDING * widest**2, along, 0))
     length = table.column("squared length", SUMSQ(vectors.row))
-    miss = SQRT(SUMPRODUCT((product.row - eigenvalue.each * vectors.row) ** 2))
-    error = table.column(
-        "error of Vw = λw", IF(whole > 0, miss / (eigenvalue + _FLOOR * whole), 0), format=SCIENTIFIC
-    )
+    miss = (product.row - eigenvalue.each * vectors.row) / (eigenvalue.each + _FLOOR * whole)
+    error = table.column("error of Vw = λw", IF(whole > 0, SQRT(SUMPRODUCT(miss**2)), 0), format=SCIENTIFIC)
     task.fit.add("error of Vw = λw", MAX(error), format="0.000000", note="the largest, as a share of λ")
 
-    is_complete = [ABS(SUM(eigenvalue) - whole) <= 2 * TOLERANCE * whole]
+    is_complete: list[Expr] = [ABS(SUM(eigenvalue) - whole) <= 2 * TOLERANCE * whole]
     if len(names) > 1:
         is_complete.append(_none(eigenvalue[1:] - eigenvalue[:-1] > TOLERANCE * whole))
     if task.settings.live:
@@ -123,8 +121,10 @@ def _none(tests: Expr) -> Expr:
     return SUMPRODUCT(flag(tests)) == 0
 
 
-def _charts(task: Task, labels: Range, ratio: Range, cumulative: Range, scores: Range) -> None:
-    labels, ratio, cumulative = (cells[:_MOST_BARS, :] for cells in (labels, ratio, cumulative))
+def _charts(task: Task, ratio: Range, cumulative: Range, scores: Range) -> None:
+    ratio, cumulative = ratio[:_MOST_BARS, :], cumulative[:_MOST_BARS, :]
+    table = task.page.workings.table("Bars of the scree plot", ratio.height)
+    labels = table.column("component", np.arange(1, ratio.height + 1))
     scree: list[Series[Range]] = [
         Series("contribution", labels, ratio, Mark.BARS),
         Series("cumulative", labels, cumulative, Mark.LINE_AND_POINTS),

@@ -105,6 +105,7 @@ def _axis(axis: Axis, has_gridlines: bool) -> dict[str, Any]:
         "num_format": axis.number_format,
         "min": axis.minimum,
         "max": axis.maximum,
+        "major_unit": axis.step,
         "log_base": 10 if axis.log else None,
         "label_position": "low",
         "crossing": "min" if axis.log else None,
