@@ -102,6 +102,8 @@ class Schedule:
         self.store = store
         self._refs: dict[int, list[Ref]] = {}
         self._discovered: dict[Block, list[Area]] = {}
+        # Cells whose references form a cycle. For these, only what they really read counts.
+        self._suspects: set[Block] = set()
 
     def run(self, areas: Iterable[Area]) -> None:
         store = self.store
@@ -130,7 +132,8 @@ class Schedule:
         return components(blocks, self._needs)[::-1]
 
     def _needs(self, block: Block) -> list[Block]:
-        return [needed for area in self._areas_read(block) for needed in self.store.waiting(area)]
+        areas = self._discovered.get(block, []) if block in self._suspects else self._areas_read(block)
+        return [needed for area in areas for needed in self.store.waiting(area)]
 
     def _refs_of(self, block: Block) -> list[Ref]:
         assert block.formula is not None
@@ -160,8 +163,13 @@ class Schedule:
     def _untangle(self, group: list[Block]) -> list[Block]:
         """Split blocks that need each other, until only cells that truly do are left."""
         if not any(map(is_divisible, group)):
-            self._fail_as_circular(group)
-            return []
+            if self._suspects.issuperset(group):
+                self._fail_as_circular(sorted(group, key=lambda block: block.area))
+                return []
+            for block in set(group) - self._suspects:
+                self._discovered.pop(block, None)
+            self._suspects.update(group)
+            return group
         # A medley's cells have the least in common, so it is the likeliest cause of a false cycle.
         chosen = set([block for block in group if isinstance(block, Medley)] or filter(is_divisible, group))
         return [part for block in group for part in (self._split(block) if block in chosen else [block])]

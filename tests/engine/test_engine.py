@@ -167,3 +167,13 @@ def test_the_whole_sheet_as_an_array_is_refused_and_as_a_range_is_summed():
     assert unbox_all(engine.values(area("A1"))) == [[3]]
     with pytest.raises(ModelError, match="Sheet1!A2 needs an array of more than"):
         values_of(engine, "A2")
+
+
+def test_a_branch_that_is_not_taken_closes_no_circle():
+    engine = engine_of({"A1": 0, "B1": "=IF(A1=1,C1,5)", "C1": "=B1*2"})
+    assert values_of(engine, "B1:C1") == [5, 10]
+    engine.set(area("A1"), 1.0)
+    with pytest.raises(ModelError, match="circular"):
+        values_of(engine, "C1")
+    engine.set(area("A1"), 0.0)
+    assert values_of(engine, "C1") == 10
