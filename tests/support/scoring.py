@@ -32,10 +32,11 @@ def predicted(book, model, rows):
 
 
 def fill_template(book, model, frame):
-    """The frame's rows train. The rest are blank, and the columns that it lacks hold zeros."""
+    """The frame's rows train and one copy tests. Other rows are blank, and spare columns hold zeros."""
     header, *rows = book[f"{model}!data"]
     zeros = [0] * (len(header) - 1 - frame.shape[1])
     pasted = [["train", y, *x, *zeros] for *x, y in frame.values.tolist()]
+    pasted.append(["test", *pasted[0][1:]])
     book[f"{model}!data"] = [header, *pasted, *[[None] * len(header)] * (len(rows) - len(pasted))]
 
 
