@@ -73,6 +73,8 @@ def predict(
     rows = np.column_stack([np.where(column.missing, _EMPTY, column.cells) for column in new.columns])
     warnings = list(_stale(saved))
     headers = _headers(saved, outputs)
+    if switch := saved.find("fill_blanks", inputs.sheet):
+        saved.engine.set(switch, np.ones(switch.shape))
     found, odd = score(saved.engine, inputs, outputs, rows)
     if odd:
         why = f"The rows of the Scoring sheet differ, at {odd}, so every new row went through its first."

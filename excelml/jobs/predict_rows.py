@@ -44,7 +44,7 @@ def _rows(area: Area, count: int) -> Area:
 
 
 def _row_blocks(engine: Engine, inputs: Area) -> tuple[list[Block], Area | None]:
-    """The blocks that have a cell for each new row and that the outputs read, unless one is not filled down."""
+    """The blocks with a cell for each new row that the outputs read; or one that is not filled down."""
     computed = engine.store.computed
     moved = [block for block, result in computed.items() if np.any(result.flags & CHANGED)]
     bands = {}

@@ -212,13 +212,13 @@ def _refuse_loss(
     ]
     if stranded:
         faults.append(
-            f"It would strand the references of {_named(stranded)}, since those cells move or vanish"
+            f"It would strand the references of {_named(stranded)}: those cells move or vanish"
         )
     if faults:
         raise InputError(
             "would-overwrite" if lost or taken else "would-strand",
-            f"{saved.path.name} is not refitted. {'. '.join(faults)}. Move your cells to a sheet of your own, "
-            "and refer to results by their names, such as coef.",
+            f"{saved.path.name} is not refitted. {'. '.join(faults)}. Move your cells to a sheet of your "
+            "own, and refer to results by their names, such as coef.",
         )
 
 
@@ -266,7 +266,7 @@ def _cautions(
             if len(before) > len(after):
                 yield Notice(
                     "solver-reset",
-                    f"The Solver model of sheet {name} is ours again, without the constraints that were added.",
+                    f"The Solver model of sheet {name} loses the constraints that were added to it.",
                 )
 
 

@@ -22,7 +22,8 @@ from excelml.book.chart import Chart
 from excelml.book.values import Floats, all_numbers, unbox, unbox_all
 from excelml.book.workbook import Book, DefinedName
 from excelml.formula.address import Area
-from excelml.formula.tree import Call, Chain, Constant, Name, Node, Ref, Unary, Word, walk
+from excelml.formula.render import pieces
+from excelml.formula.tree import Constant, Node
 from excelml.layout.draft import Draft, Finished
 from excelml.layout.page import Page
 from excelml.layout.panels import Lines, Panel, Table
@@ -31,6 +32,8 @@ from excelml.layout.ranges import Patch, Range
 NAME = "excelml_inventory_"
 # A formula's text may have 255 characters.
 _PIECE = 250
+# As many as LibreOffice saves of a number.
+_DIGITS = 15
 # No checksum has this value, so an input that is given it counts as edited ever after.
 _EDITED = -1
 
@@ -53,7 +56,7 @@ class Item(NamedTuple):
 
 
 class SheetRecord(NamedTuple):
-    """`charts` pairs each title with the rest of its chart. `rules` are where validations and highlights lie."""
+    """`charts` pairs each title with the rest of its chart. `rules` are validations and highlights."""
 
     items: list[Item]
     names: list[str]
@@ -70,39 +73,33 @@ def checksum(value: object) -> int:
 
 
 def values_checksum(values: Floats) -> int:
-    """LibreOffice keeps 15 digits, and no empty text."""
+    """An empty text counts as a blank, as it is saved."""
     if values.size > 1000 and all_numbers(values):
         return zlib.crc32(np.ascontiguousarray(values, "<f4")) >> 8
     cells = unbox_all(values.ravel())
-    return checksum([f"{c + 0.0:.15g}" if isinstance(c, float) else str(c or "").strip() for c in cells])
+    return checksum([f"{c + 0.0:.{_DIGITS}g}" if isinstance(c, float) else str(c or "").strip() for c in cells])
 
 
 def title_checksum(title: str) -> int:
     return checksum("".join(filter(str.isalnum, title)))
 
 
-def spelling(formula: Node, cell: Area, rows: Area | None = None) -> list[object]:
+def spelling(formula: Node, cell: Area, rows: Area | None = None) -> str:
     """What a formula says, however a program respelt it.
 
     Which of the data's `rows` it reads is left out, since inserting and deleting rows changes that.
     """
-    words: list[object] = []
-    for part in walk(formula):
-        match part:
-            case Ref():
-                sheet = part.sheet or cell.sheet
-                top = part.top if part.fixed[0] else part.top + cell.top
-                is_data = rows is not None and sheet == rows.sheet and top >= rows.top
-                words += sheet, part.left, part.right, part.fixed, () if is_data else (part.top, part.bottom)
-            case Constant(value):
-                words.append(value if isinstance(value, str) else f"{value:.15g}")
-            case Word(text) | Name(text) | Unary(text):
-                words.append(text)
-            case Call(name, arguments):
-                words.append((name, len(arguments)) if arguments else name)
-            case Chain(operators):
-                words.append(operators)
-    return words
+    words = []
+    for part in pieces(formula):
+        if not isinstance(part, str):
+            sheet, top = part.sheet or cell.sheet, part.top + (0 if part.fixed[0] else cell.top)
+            is_data = rows is not None and sheet == rows.sheet and top >= rows.top
+            down = "" if is_data else f"{part.top}:{part.bottom}"
+            part = f"[{sheet} {part.left}:{part.right} {down} {bytes(part.fixed).hex()}]"
+        elif part[-1:].isdigit() and part.lstrip("-")[0].isdigit():
+            part = f"{float(part):.{_DIGITS}g}"
+        words.append(part)
+    return "".join(words).replace("TRUE()", "TRUE").replace("FALSE()", "FALSE").replace("_xlfn.", "")
 
 
 def meanings(page: Page) -> dict[Patch, int]:
@@ -203,7 +200,7 @@ def read_inventory(book: Book, sheet: str) -> dict[str, SheetRecord] | None:
     """None if it is missing or damaged."""
     try:
         unpacker = zlib.decompressobj()
-        plain = json.loads(unpacker.decompress(binascii.a2b_base64("".join(_pieces(book, sheet))), 10**8))
+        plain = json.loads(unpacker.decompress(binascii.a2b_base64("".join(_stored_text(book, sheet))), 10**8))
         return {
             name: SheetRecord(
                 [
@@ -221,7 +218,7 @@ def read_inventory(book: Book, sheet: str) -> dict[str, SheetRecord] | None:
         return None
 
 
-def _pieces(book: Book, sheet: str) -> Iterable[str]:
+def _stored_text(book: Book, sheet: str) -> Iterable[str]:
     for number in count(1):
         name = book.name(f"{NAME}{number}", sheet)
         if name is None or not isinstance(name.formula, Constant):
