@@ -7,6 +7,7 @@ import numpy as np
 from excelml.book.values import Floats
 from excelml.engine.links import Sparse
 from excelml.engine.program import Program
+from excelml.engine.tensor import Degree
 from excelml.solver.matrices import Matrices
 from excelml.solver.model import Bounds, Duals, Model, Outcome
 from excelml.solver.quadratic import Quadratic, is_convex, minimise
@@ -15,11 +16,13 @@ from excelml.solver.solution import Status
 
 
 def solve_convex(model: Model, run: Run) -> Outcome | None:
-    """None if the quadratic is not convex, or if rounding defeats the proof."""
-    if not model.integer.any() and model.residuals:
+    """None if the cost is not a convex quadratic or the root or log of a sum of squares, or if rounding defeats the proof."""
+    if not model.integer.any() and model.residuals and model.residuals.degrees.max() <= Degree.AFFINE:
         run.method = "least squares"
         outcome = _least_squares(model, model.residuals)
         return outcome if outcome.x is not None and not model.rank(outcome.x)[0] else None
+    if model.degree > Degree.QUADRATIC:
+        return None
     quadratic = _ConvexQuadratic(model, run)
     if not is_convex(quadratic.problem.hessian):
         return None
@@ -27,13 +30,13 @@ def solve_convex(model: Model, run: Run) -> Outcome | None:
     outcome = quadratic.solve(model, model.start)
     if model.integer.any() and outcome.solved:
         from excelml.solver.branch import branch_and_bound
-        from excelml.solver.linear import infeasibility
+        from excelml.solver.diagnosis import infeasibility
 
         run.method = "branch and bound"
         outcome = infeasibility(Matrices.of(model), run) or branch_and_bound(model, quadratic.solve, run)
     if outcome.solved:
         return outcome
-    from excelml.solver.linear import infeasibility, unboundedness
+    from excelml.solver.diagnosis import infeasibility, unboundedness
 
     return infeasibility(Matrices.of(model), run) or unboundedness(quadratic.flat_directions(model), run)
 
@@ -119,6 +122,6 @@ class _ConvexQuadratic:
                 break
         if outcome.x is not None and not model.rank(outcome.x)[0]:
             return outcome
-        from excelml.solver.linear import has_no_point
+        from excelml.solver.diagnosis import has_no_point
 
         return Outcome(Status.INFEASIBLE if has_no_point(Matrices.of(model), self.run) else Status.FAILED)

@@ -137,6 +137,7 @@ class Unkinked:
         rows, row_of, (lower, upper) = matrices.rows, matrices.rows.rows, matrices.limits
         sign = np.zeros(rows.width)
         sign[self.owners] = self.signs
+        sign[self.halves] = 0.0
         push = rows.values * sign[rows.columns]
         is_loose: Mask = matrices.costs * sign < 0
         helps = ((push > 0) & np.isfinite(lower[row_of])) | ((push < 0) & np.isfinite(upper[row_of]))

@@ -56,6 +56,17 @@ class Matrices(NamedTuple):
             float(constants[0]), costs, rows, limits.in_units(constants[1:], 1.0), model.bounds, model.integer
         )
 
+    def relaxed(self) -> Matrices:
+        return self._replace(integer=np.zeros_like(self.integer))
+
+    def cost(self, x: Floats) -> float:
+        return float(self.offset + self.costs @ x)
+
+    def gap(self, x: Floats, bound: float) -> float:
+        """How far the cost may be from the best possible, as a share of itself."""
+        cost = self.cost(x)
+        return 0.0 if cost <= bound else (cost - bound) / abs(cost) if cost else np.inf
+
     def allows(self, x: Floats) -> bool:
         values = self.rows.times(x)
         meets_rows = (self.limits.excess(values) <= AIM * np.maximum(np.abs(values), 1.0)).all()

@@ -50,7 +50,7 @@ def infeasible(statement: Statement, conflict: Conflict | None) -> Notice:
     )
     if len(held := conflict.lower[lower == NON_NEGATIVE]):
         text += f"; with the non-negative setting on {_variables(statement, held)}"
-    if statement.model.integer.any() or KIND in lower or KIND in upper:
+    if conflict.needs_integers or KIND in lower or KIND in upper:
         text += "; given the cells marked int, bin or alldifferent"
     ending = (
         "relax or drop any one to end this conflict" if conflict.irreducible else "not all may be to blame"

@@ -49,7 +49,7 @@ def _linear_conflict(model: Model, run: Run) -> Outcome | None:
     is_linear = model.program.degrees[1:] == Degree.AFFINE
     if not is_linear.any() or not model.misses(model.bounds.clip(model.start)[None])[1][0, is_linear].any():
         return None
-    from excelml.solver.linear import infeasibility
+    from excelml.solver.diagnosis import infeasibility
 
     return infeasibility(Matrices.of(model), run)
 
@@ -57,7 +57,7 @@ def _linear_conflict(model: Model, run: Run) -> Outcome | None:
 def _convex(model: Model, run: Run) -> Outcome | None:
     if (
         model.row_degree > Degree.AFFINE
-        or model.degree > Degree.QUADRATIC
+        or model.degree > Degree.SMOOTH
         or model.permutations
         or not model.fits_dense
     ):

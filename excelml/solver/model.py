@@ -81,12 +81,13 @@ class Conflict(NamedTuple):
     lower: Indices
     upper: Indices
     irreducible: bool = True
+    needs_integers: bool = False
 
     def within(self, model: Model) -> Conflict:
         """Without the rows and variables that a rewriting of this model added."""
-        rows, lower, upper, irreducible = self
-        return Conflict(
-            rows[rows < model.height], lower[lower < model.size], upper[upper < model.size], irreducible
+        rows, lower, upper = self.rows, self.lower, self.upper
+        return self._replace(
+            rows=rows[rows < model.height], lower=lower[lower < model.size], upper=upper[upper < model.size]
         )
 
 

@@ -23,6 +23,7 @@ class Local(NamedTuple):
 
     `noise` is the least change of cost that means anything. `units` makes the variables comparable.
     `downhill` is a direction that curves down, and `receding` the variables that never settle.
+    It `is_narrow` if the Hessian is nearly singular.
     """
 
     x: Floats
@@ -33,6 +34,7 @@ class Local(NamedTuple):
     downhill: Floats | None = None
     receding: Indices | None = None
     is_flat: bool = False
+    is_narrow: bool = False
     was_convex: bool = False
 
     def beats(self, other: Local) -> bool:
@@ -75,7 +77,8 @@ class _Descent:
         self.penalties = np.zeros(model.height)
         self.largest = np.abs(self.x)
         self.noise, self.last_gain, self.last_length, self.drifts = 0.0, np.inf, np.inf, 0
-        self.is_planned = self.is_stationary = self.is_flat = False
+        self.faint_steps, self.took_all = 0, True
+        self.is_planned = self.is_stationary = self.is_flat = self.is_narrow = False
         self.downhill: Floats | None = None
         self.receding: Indices | None = None
         self.units = np.ones(model.size)
@@ -85,7 +88,17 @@ class _Descent:
         rank = rank if np.isfinite(rank[1]) else (np.inf, np.inf)
         holds = self.is_stationary and not rank[0]
         duals = Duals(self.prices[self.model.size :], self.prices[: self.model.size]) if holds else None
-        return Local(self.x, rank, self.noise, self.units, duals, self.downhill, self.receding, self.is_flat)
+        return Local(
+            self.x,
+            rank,
+            self.noise,
+            self.units,
+            duals,
+            self.downhill,
+            self.receding,
+            self.is_flat,
+            self.is_narrow,
+        )
 
     def plan(self) -> bool:
         """Find the step that the derivatives here call for."""
@@ -142,7 +155,8 @@ class _Descent:
         """Curvature across a bound or row that holds is of no account, so it may be made positive."""
         hessian, size = problem.hessian, self.model.size
         self.downhill = None
-        if is_convex(hessian):
+        self.is_narrow = not is_convex(hessian, -1e-11)
+        if not self.is_narrow or is_convex(hessian):
             return hessian
         is_held = (self.prices != 0) | (problem.bounds.lower == problem.bounds.upper)
         free, rows = ~is_held[:size], problem.rows[is_held[size:]]
@@ -193,7 +207,7 @@ class _Descent:
         length = float(np.abs(p / self.units).max())
         is_feasible = bool(np.all(excess <= 1e-11 * (np.abs(self.rows) @ np.abs(self.x)) + 1e-13))
         if np.all(np.abs(p) <= 1e-15 * self.largest) or length <= 1e-14 * np.abs(self.x / self.units).max():
-            self.is_stationary = True
+            self.is_stationary, self.receding = True, None
             self._move(
                 self.step.taken(self.x, model.bounds) * (self.step.sides[: model.size] != 0)
                 + self.x * (self.step.sides[: model.size] == 0)
@@ -206,7 +220,10 @@ class _Descent:
         )
         is_drifting = gain < self.last_gain and plain_length > 0.7 * self.last_length and is_outward.any()
         self.drifts = self.drifts + 1 if is_drifting else 0
-        self.receding = np.flatnonzero(is_outward) if self.drifts > 2 else None
+        if self.drifts > 2:
+            self.receding = np.flatnonzero(is_outward)
+        elif plain_length < 1e-4 and self.took_all:
+            self.receding = None
         has_moved = self._search(gain)
         is_faint = gain <= self.noise and is_feasible
         if not has_moved:
@@ -218,7 +235,8 @@ class _Descent:
         if np.abs(self.x).max() > FAR:
             self.receding = np.flatnonzero(np.abs(self.x) > 1e-3 * FAR)
             return False
-        if is_faint and (self.drifts > 5 or gain < 1e-5 * self.last_gain < np.inf):
+        self.faint_steps += is_faint
+        if is_faint and (self.drifts > 5 or self.faint_steps > 15 or gain < 1e-5 * self.last_gain < np.inf):
             self.is_stationary = self.receding is None
             return False
         self.last_gain, self.last_length = gain, plain_length
@@ -245,6 +263,7 @@ class _Descent:
             if reached <= enough:
                 self.x, self.point, self.largest = x, point, np.maximum(self.largest, np.abs(x))
                 self.run.offer_values(x, point.values, model)
+                self.took_all = share == 1
                 return share == 1 or reached < merit - self.noise
             rise = reached - merit + share * gain
             share *= min(max(share * gain / (2 * rise), 0.1), 0.5) if np.isfinite(rise) else 0.25

@@ -12,6 +12,7 @@ from excelml.solver.model import Bounds, Duals
 from excelml.solver.run import Run
 
 ROUNDING = 1e-14
+_DAMPING = 1e-15
 
 
 class Quadratic(NamedTuple):
@@ -106,6 +107,7 @@ class _ActiveSet:
 
     def __init__(self, problem: Quadratic, p: Floats, sides: Floats, rounding: float) -> None:
         self.problem, self.size, self.rounding = problem, len(p), rounding
+        self.released = -1
         self.is_equality = problem.bounds.lower == problem.bounds.upper
         self.sides = np.where(self.is_equality, -1.0, sides)
         self.box = problem.bounds.take(np.arange(self.size))
@@ -133,6 +135,8 @@ class _ActiveSet:
                 direction = np.zeros(self.size)
                 direction[free] = back + self._newton(free, across, slope[free], back, noise)
                 blocker, length = self._blocker(direction)
+                if blocker is None and self._is_endless(direction[free] - back, free, noise):
+                    return None
                 self.p = self.box.clip(self.p + length * direction)
                 stuck &= length == 0
                 has_moved, repeats = blocker is None, (repeats + 1) * (blocker is None)
@@ -157,8 +161,6 @@ class _ActiveSet:
             self.sides[self.released], has_moved, repeats = 0.0, False, 0
         return None
 
-    released = -1
-
     def _newton(self, free: Mask, across: Floats, slope: Floats, back: Floats, noise: float) -> Floats:
         """The step to the lowest point along the held rows. A flat direction gives a very long one."""
         curvature = self.problem.hessian[np.ix_(free, free)]
@@ -171,10 +173,17 @@ class _ActiveSet:
             curvature -= bent + bent.T
         if len(across) == len(slope) or np.abs(slope).max() <= noise / 10:
             return np.zeros(len(slope))
-        curvature.flat[:: len(slope) + 1] += ROUNDING / 10 * len(slope)
+        curvature.flat[:: len(slope) + 1] += _DAMPING * len(slope)
         step = np.linalg.solve(curvature, -slope)
         step -= across.T @ (across @ step)
         return step if step @ slope <= 0 else -step
+
+    def _is_endless(self, step: Floats, free: Mask, noise: float) -> bool:
+        """Whether only the damping gave an end to a step down a real slope."""
+        damping = _DAMPING * len(step)
+        if damping * np.abs(step).max() <= 10 * noise:
+            return False
+        return bool(step @ self.problem.hessian[np.ix_(free, free)] @ step < damping * step @ step)
 
     def _blocker(self, direction: Floats) -> tuple[int | None, float]:
         values, rates = self.problem.extended(self.p), self.problem.extended(direction)

@@ -6,7 +6,7 @@ import numpy as np
 
 from excelml.book.values import Floats
 from excelml.engine.links import Sparse
-from excelml.solver.linear import LinearProgram
+from excelml.solver.highs import LinearProgram
 from excelml.solver.matrices import Matrices
 from excelml.solver.model import Bounds
 from excelml.solver.run import Run
@@ -17,9 +17,7 @@ _MOST_NODES = 50
 
 def _solved(matrices: Matrices, run: Run) -> Floats | None:
     run.check()
-    program = LinearProgram(matrices, run)
-    program.highs.setOptionValue("mip_max_nodes", _MOST_NODES)
-    program.highs.setOptionValue("mip_heuristic_run_feasibility_jump", False)
+    program = LinearProgram(matrices, run, _MOST_NODES)
     program.solve()
     return program.point() if program.has_point() else None
 

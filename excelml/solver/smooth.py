@@ -54,6 +54,10 @@ def local_optimum(model: Model, x: Floats, run: Run, rounds: int = 6) -> Local:
             return best
     else:
         best = newton(model, x, run, 60, while_convex=True)
+        if best.is_narrow and best.downhill is None and best.receding is None and not model.height:
+            from excelml.solver.rebase import rebased
+
+            best = rebased(model, best, run)
         if best.duals is not None or (best.receding is not None and best.downhill is None):
             return best._replace(was_convex=True)
         # Steps that looked convex may have led astray, where SciPy's careful ones from the start do not.
@@ -127,7 +131,6 @@ class _Restarts:
         batch = int(np.clip(_HUGE // model.program.elements, 2, 64))
         most = int(np.clip(3 * _HUGE // size, _FEW_RESTARTS, _MOST_RESTARTS))
         for count in range(most):
-            is_lost = best.rank[0] > 0 or best.is_flat
             patience = (
                 30 if is_lost else _FEW_RESTARTS + min(8 * (len(self.optima) - 1), 40) * bool(self.optima)
             )
@@ -163,7 +166,7 @@ class _Restarts:
 
     def _descent(self, x: Floats, best: Local) -> Local:
         if best.rank[0] or not self.model.cost_degree:
-            return local_optimum(self.model, x, self.run, 2)
+            return local_optimum(self.model, x, self.run, 1)
         found = _polished(self.model, x, self.run, self.optima)
         if found.duals is None and found.beats(best):
             further = local_optimum(self.model, found.x, self.run)
@@ -187,6 +190,7 @@ class _Restarts:
             )
         )
         if is_best:
-            self.best = found
+            is_same_slide = best is not None and found.duals is None and found.receding is None
+            self.best = found._replace(receding=best.receding) if best and is_same_slide else found
             self.run.offer(found.x, found.rank, self.model)
         return is_best

@@ -112,7 +112,9 @@ def _outcome(statement: Statement, run: Run) -> Outcome:
     model = statement.model
     none, crossed = np.empty(0, np.intp), np.flatnonzero(model.bounds.lower > model.bounds.upper)[:1]
     if len(crossed):
-        return Outcome(Status.INFEASIBLE, conflict=Conflict(none, crossed, crossed))
+        return Outcome(
+            Status.INFEASIBLE, conflict=Conflict(none, crossed, crossed, True, model.integer[crossed].any())
+        )
     if (fixed := model.program.degrees[1:] == Degree.CONSTANT).any():
         hopeless = np.flatnonzero(fixed & (model.misses(model.start[None])[1][0] > PRECISION))[:1]
         if len(hopeless):

@@ -1,0 +1,183 @@
+"""One linear or integer program inside HiGHS."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import highspy
+import numpy as np
+
+from excelml.book.values import Floats
+from excelml.solver.matrices import Matrices
+from excelml.solver.model import Bounds, Duals, Ranges
+from excelml.solver.run import Run
+
+State = highspy.HighsModelStatus
+# Below this many entries a linear program is solved sooner than presolve could look at it.
+_SMALL = 20_000
+
+
+class LinearProgram:
+    """HiGHS drops tiny coefficients and its tolerances are absolute, so it gets the model in even units."""
+
+    def __init__(self, matrices: Matrices, run: Run, most_nodes: int | None = None) -> None:
+        self.run = run
+        self._give_up_after: float | None = None
+        self.is_integer = bool(matrices.integer.any())
+        rows = matrices.rows
+        self.highs = highs = highspy.Highs()
+        highs.setOptionValue("output_flag", False)
+        if self.is_integer:
+            highs.setOptionValue("mip_rel_gap", float(run.options.gap))
+            highs.setOptionValue("mip_abs_gap", 0.0)
+            highs.setOptionValue("random_seed", abs(run.options.seed) % 2**31)
+            if most_nodes is not None:
+                highs.setOptionValue("mip_max_nodes", most_nodes)
+                highs.setOptionValue("mip_heuristic_run_feasibility_jump", False)
+            highs.cbMipInterrupt.subscribe(self._watch_branching)
+        elif len(rows.values) < _SMALL:
+            highs.setOptionValue("presolve", "off")
+        else:
+            highs.cbSimplexInterrupt.subscribe(self._watch)
+        self._load(matrices)
+
+    def change(self, matrices: Matrices) -> None:
+        """Take other numbers for the same variables and rows, and keep the basis."""
+        old, highs = self.matrices, self.highs
+        if matrices.rows is old.rows and matrices.costs is old.costs and matrices.bounds is old.bounds:
+            self.matrices, self.limits = matrices, matrices.limits.in_units(0.0, self.row_units)
+            height = len(self.row_units)
+            highs.changeRowsBounds(height, np.arange(height, dtype=np.int32), *self.limits)
+            highs.changeObjectiveOffset(matrices.offset / self.cost_unit)
+            return
+        basis = highs.getBasis()
+        self._load(matrices)
+        if basis.valid:
+            highs.setBasis(basis)
+
+    def _load(self, matrices: Matrices) -> None:
+        self.matrices, rows = matrices, matrices.rows
+        self.row_units, self.units, self.cost_unit = even_units(matrices)
+        self.bounds = matrices.bounds.in_units(0.0, self.units)
+        self.limits = matrices.limits.in_units(0.0, self.row_units)
+        self.highs.passModel(
+            rows.width,
+            rows.height,
+            len(rows.values),
+            int(highspy.MatrixFormat.kRowwise),
+            int(highspy.ObjSense.kMinimize),
+            matrices.offset / self.cost_unit,
+            matrices.costs * self.units / self.cost_unit,
+            *self.bounds,
+            *self.limits,
+            rows.starts.astype(np.int32),
+            rows.columns.astype(np.int32),
+            rows.values * self.units[rows.columns] / self.row_units[rows.rows],
+            matrices.integer.astype(np.int32),
+        )
+
+    def _watch(self, event: Any) -> None:
+        if self.run.must_stop():
+            event.interrupt()
+
+    def show_progress(self, give_up_after: float) -> None:
+        """Report each better point, and stop after so many seconds of the run if there is one."""
+        self._give_up_after = give_up_after
+
+    def _watch_branching(self, event: Any) -> None:
+        if self._give_up_after is not None and np.isfinite(cost := event.data_out.mip_primal_bound):
+            gap = event.data_out.mip_gap
+            self.run.show(cost * self.cost_unit, gap if np.isfinite(gap) else None)
+            if self.run.seconds > self._give_up_after:
+                event.interrupt()
+        self._watch(event)
+
+    def start_from(self, x: Floats) -> None:
+        self.highs.setSolution(len(x), np.arange(len(x), dtype=np.int32), x / self.units)
+
+    def solve(self, most_seconds: float = np.inf) -> highspy.HighsModelStatus:
+        spent = 0.0 if self.is_integer else self.highs.getRunTime()
+        self.highs.setOptionValue("time_limit", spent + min(self.run.seconds_left, most_seconds))
+        is_last = self.run.seconds_left <= most_seconds
+        self.highs.run()
+        state = self.highs.getModelStatus()
+        if state == State.kTimeLimit and is_last:
+            self.run.stopped_by = self.run.stopped_by or "time-limit"
+        return state
+
+    @property
+    def is_optimal(self) -> bool:
+        return self.highs.getModelStatus() == State.kOptimal
+
+    def has_point(self) -> bool:
+        return bool(self.highs.getInfoValue("primal_solution_status")[1] == highspy.kSolutionStatusFeasible)
+
+    def point(self) -> Floats:
+        return self.matrices.bounds.clip(np.array(self.highs.getSolution().col_value) * self.units)
+
+    def whole_point(self) -> Floats:
+        """Round the integers and solve for the rest, so that nothing leaks through a big coefficient."""
+        integer, (lower, upper) = self.matrices.integer, self.matrices.bounds
+        x = self.point()
+        rounded = np.where(integer, np.round(x), x)
+        if integer.all() or (self.run.stopped_by and self.matrices.allows(rounded)):
+            return rounded
+        fixed = Bounds(np.where(integer, rounded, lower), np.where(integer, rounded, upper))
+        rest = LinearProgram(self.matrices.relaxed()._replace(bounds=fixed), self.run)
+        rest.highs.run()
+        return rest.point() if rest.is_optimal else rounded
+
+    def duals(self) -> Duals:
+        solution = self.highs.getSolution()
+        return Duals(
+            np.array(solution.row_dual) * self.cost_unit / self.row_units,
+            np.array(solution.col_dual) * self.cost_unit / self.units,
+        )
+
+    def ranges(self) -> Ranges | None:
+        ranging = self.highs.getRanging()[1]
+        if not ranging.valid:
+            return None
+        size = len(self.units)
+        costs = (np.array(end.value_[:size]) for end in (ranging.col_cost_dn, ranging.col_cost_up))
+        lowest, highest = (np.array(end.value_) for end in (ranging.row_bound_dn, ranging.row_bound_up))
+        # A row that does not bind keeps its price of 0 until its limit reaches it.
+        basic = np.array(
+            [state == highspy.HighsBasisStatus.kBasic for state in self.highs.getBasis().row_status]
+        )
+        values = np.array(self.highs.getSolution().row_value)
+        lowest = np.where(basic, np.where(np.isfinite(self.limits.upper), values, -np.inf), lowest)
+        highest = np.where(basic, np.where(np.isfinite(self.limits.lower), values, np.inf), highest)
+        limits = np.where(np.isfinite(self.limits.lower), *self.limits)
+        return Ranges(
+            self.matrices.costs,
+            _room(self.matrices.costs, *(end * self.cost_unit / self.units for end in costs)),
+            _room(*(side * self.row_units for side in (limits, lowest, highest))),
+        )
+
+
+def _room(values: Floats, lowest: Floats, highest: Floats) -> tuple[Floats, Floats]:
+    return np.maximum(highest - values, 0.0), np.maximum(values - lowest, 0.0)
+
+
+def even_units(matrices: Matrices) -> tuple[Floats, Floats, float]:
+    """Powers of two for the rows, the variables and the cost. Ordinary magnitudes are left alone."""
+    rows, costs = matrices.rows, np.abs(matrices.costs)
+    row_units, units = np.ones(rows.height), np.ones(rows.width)
+    sizes = np.abs(rows.values)
+    if len(sizes) and not 1e-4 < sizes.min() <= sizes.max() < 1e9:
+        logs, row_of = np.log2(sizes), rows.rows
+        row_logs, column_logs = np.zeros(rows.height), np.zeros(rows.width)
+        in_row = np.maximum(np.diff(rows.starts), 1)
+        in_column = np.maximum(np.bincount(rows.columns, minlength=rows.width), 1)
+        for _ in range(4):
+            row_logs = np.bincount(row_of, logs + column_logs[rows.columns], rows.height) / in_row
+            column_logs = np.bincount(rows.columns, row_logs[row_of] - logs, rows.width) / in_column
+            column_logs[matrices.integer] = 0.0
+        row_units, units = 2.0 ** np.round(row_logs), 2.0 ** np.round(column_logs)
+    largest = float((costs * units).max())
+    return (
+        row_units,
+        units,
+        1.0 if largest == 0 or 0.1 < largest < 1e9 else 2.0 ** round(np.log2(largest) - 5),
+    )

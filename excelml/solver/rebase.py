@@ -1,0 +1,55 @@
+"""Newton's method along the Hessian's own axes, for variables that nearly stand in for one another.
+
+An intercept and the weight of a timestamp differ only in digits that their Hessian has lost. Slopes that
+are carried through the formulas along its axes keep those digits.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.values import Floats
+from excelml.engine.reduce import matrix_product
+from excelml.engine.structure import substituted
+from excelml.engine.tensor import Degree, Op, Tensor, tensor
+from excelml.solver.model import Bounds, Duals, Model
+from excelml.solver.newton import Local, newton
+from excelml.solver.run import Run
+
+# An axis that curves less than this, beside the others, is rounding: its variables are truly redundant.
+_LEAST_CURVATURE = 1e-24
+
+
+def rebased(model: Model, local: Local, run: Run) -> Local:
+    """For a model with no rows. The point is kept if the new one is no optimum within the bounds."""
+    assert local.units is not None
+    one, free = np.ones(1), (model.bounds.lower < local.x) & (local.x < model.bounds.upper)
+    hessian = model.program.at(local.x).hessian(one) * local.units * local.units[:, None]
+    if free.sum() < 2 or not np.isfinite(hessian).all():
+        return local
+    axes = np.zeros((free.sum(), model.size))
+    axes[:, free] = np.linalg.eigh(hessian[np.ix_(free, free)])[1].T * local.units[free]
+    axes = axes[np.diag(_along(model, local.x, axes).program.at_start().hessian(one)) > _LEAST_CURVATURE]
+    if not len(axes):
+        return local
+    found = newton(_along(model, local.x, axes), np.zeros(len(axes)), run, 30, while_convex=True)
+    x = local.x + found.x @ axes
+    if (
+        found.duals is None
+        or model.bounds.excess(x).any()
+        or found.rank[1] > local.rank[1] + found.noise + local.noise
+    ):
+        return local
+    slopes = np.where(free, 0.0, model.program.at(x).gradient(one))
+    if ((slopes > 0) & (x > model.bounds.lower) | (slopes < 0) & (x < model.bounds.upper)).any():
+        return local
+    return Local(x, model.rank(x), max(found.noise, local.noise), local.units, Duals(np.empty(0), slopes))
+
+
+def _along(model: Model, origin: Floats, axes: Floats) -> Model:
+    distances = Tensor(np.zeros((1, 1, 1, 1, len(axes))), Op(), degree=int(Degree.AFFINE))
+    (cost,) = substituted(
+        {model.variables: tensor(origin) + matrix_product(distances, tensor(axes))}, [model.cost]
+    )
+    endless = np.full(len(axes), np.inf)
+    return Model(distances, cost, [], model.limits, Bounds(-endless, endless), np.zeros(len(axes), bool))
