@@ -131,9 +131,8 @@ class _Restarts:
         batch = int(np.clip(_HUGE // model.program.elements, 2, 64))
         most = int(np.clip(3 * _HUGE // size, _FEW_RESTARTS, _MOST_RESTARTS))
         for count in range(most):
-            patience = (
-                30 if is_lost else _FEW_RESTARTS + min(8 * (len(self.optima) - 1), 40) * bool(self.optima)
-            )
+            more = min(8 * max(len(self.optima) - 1, 0), 40)
+            patience = 30 if best.is_flat else 12 if best.rank[0] else _FEW_RESTARTS + more
             if (
                 count - last_gain >= patience
                 or not (best.rank[0] or model.cost_degree)
