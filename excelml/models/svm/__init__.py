@@ -17,7 +17,7 @@ from excelml.layout.panels import Label, Table, Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.kernel import gamma_input, kernel_sum, own_kernel_sums
 from excelml.models.sums import linear
-from excelml.models.svm.optimum import intercepts
+from excelml.models.svm.optimum import FINE, intercepts
 from excelml.models.task import Prediction, Task
 from excelml.models.votes import class_codes, most_voted
 
@@ -31,7 +31,7 @@ _PAIRS_BESIDE_CHARTS = 3
 
 
 class Machine:
-    """One machine for each pair of classes, side by side: a column each, in `pairs` and beside the data."""
+    """One machine for each pair of classes, side by side: each has a column beside the data."""
 
     def __init__(self, task: Task) -> None:
         self.task, page, rows, classes = task, task.page, task.rows, task.outcome.classes
@@ -43,8 +43,8 @@ class Machine:
         # As in scikit-learn: of two classes the second is +1, but of more, the first of each pair.
         sides = list(combinations(range(len(classes)), 2)) if len(classes) > 2 else [(1, 0)]
         self.names = [joined(joined(classes[plus], " vs "), classes[minus]) for plus, minus in sides]
-        self.pairs = page.workings.table("Pairs of classes", ["code of the +1 class", "code of the −1 class"])
-        codes = self.pairs.column(self.names, np.array(sides).T, format=WHOLE)
+        pairs = page.workings.table("Pairs of classes", ["code of the +1 class", "code of the −1 class"])
+        codes = pairs.column(self.names, np.array(sides).T, format=WHOLE)
         self.plus, self.minus = codes[0, :], codes[1, :]
         self.codes = class_codes(task) if len(sides) > 1 else None
         self.figures = page.workings.table("Figures of each pair", self.names, corner="pair")
@@ -64,7 +64,6 @@ class Machine:
         length = SUMPRODUCT(at.column.T * pull.column.T) if self.coef is None else SUMSQ(self.coef.column.T)
         self.length = self.figures.column("|w|²", length)
         self.dual = self.figures.column("dual", SUMPRODUCT(at.column.T * t.column.T) - self.length / 2)
-        self.balance = self.figures.column("balance", SUM(at.column.T), format="0.000000")
         self.intercept = intercepts(self.figures, t, pull)
         self.b = page.workings.table("Intercepts, side by side", ["intercept"]).column(
             self.names, self.intercept.T
@@ -73,6 +72,17 @@ class Machine:
 
         note = "the sum of the multipliers, less |w|² / 2"
         goal = task.fit.add("dual objective", SUM(self.dual), note=note, name="objective")
+        # Excel's Solver takes constraints only from its own sheet.
+        if len(sides) == 1:
+            self.balance = task.fit.add(
+                "balance", SUM(at), format=FINE, note="Σ side × multiplier, held at 0"
+            )
+        else:
+            note = (
+                "Each pair votes: for its first class where the decision is above 0, and else for its second."
+            )
+            self.summary = page.table("Pairs of classes", self.names, corner="pair", note=note)
+            self.balance = self.summary.column("balance", SUM(at.column.T), format=FINE)
         bounds = [a >= 0] if self.limit is None else [a >= 0, a <= self.limit]
         page.maximise(goal, a, subject_to=[self.balance == 0, *bounds])
         if task.settings.solve:

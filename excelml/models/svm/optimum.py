@@ -24,6 +24,8 @@ from excelml.layout.numbers import COUNT
 from excelml.layout.panels import Table
 from excelml.layout.ranges import Range
 
+FINE = "0.000000"
+
 
 def intercepts(figures: Table, t: Range, pull: Range) -> Range:
     """The intercept that leaves the least slack: a quantile of those that put each row on its margin.
@@ -56,4 +58,4 @@ def gaps(figures: Table, t: Range, f: Range, length: Range, dual: Range, limit: 
         primal = figures.column("primal", IF(closest > 0, MIN_OF(soft, scaled), soft))
     # A class that has no training row leaves nothing to separate.
     gap = IF(MAX(t) * MIN(t) == 0, 0, IF(primal > 0, ROUND(ABS(1 - dual / primal), 7), 1))
-    return figures.column("relative gap", gap, format="0.000000")
+    return figures.column("relative gap", gap, format=FINE)

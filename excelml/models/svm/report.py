@@ -17,7 +17,7 @@ from excelml.models.regions import Plane, class_points
 from excelml.models.scatter import titled
 from excelml.models.svm import inseparable
 from excelml.models.svm.contours import curved, straight
-from excelml.models.svm.optimum import gaps
+from excelml.models.svm.optimum import FINE, gaps
 from excelml.models.task import SOLVED, TOLERANCE, Task
 
 if TYPE_CHECKING:
@@ -54,8 +54,7 @@ def report(machine: Machine) -> None:
         if machine.coef is not None:
             page.publish("coef", machine.coef, task.features.names)
     else:
-        note = "Each pair votes: for its first class where the decision is above 0, and else for its second."
-        table = page.table("Pairs of classes", machine.names, corner="pair", note=note)
+        table = machine.summary
         page.publish("intercept", table.column("intercept", machine.intercept), machine.names)
         page.publish("margin", table.column("margin", margin), machine.names)
         if machine.coef is not None:
@@ -68,7 +67,7 @@ def _describe(machine: Machine) -> None:
     kernel = "linear" if machine.gamma is None else "RBF"
     task.page.title += f": {'hard' if machine.limit is None else 'soft'} margin, {kernel} kernel"
     if len(machine.names) == 1:
-        task.page.intro.add(f"A decision of 0 or more predicts {task.outcome.event(1)}.")
+        task.page.intro.add(f"A decision of 0 or more predicts {task.outcome.positive}.")
     gamma = "" if settings.gamma is None or machine.gamma is None else f", gamma={settings.gamma:g}"
     task.objective = (
         "It maximises Σa − ½ΣΣ a·a′·t·t′·K(x, x′) over the training rows' multipliers a, where t is a row's "
@@ -84,7 +83,7 @@ def _judge(machine: Machine) -> None:
     task, a, limit = machine.task, machine.a, machine.limit
     each = gaps(machine.figures, machine.t, machine.decision, machine.length, machine.dual, limit)
     note = f"relative: solved at {TOLERANCE:g} or less"
-    gap = task.fit.add("duality gap", MAX(each), format="0.000000", note=note, name="duality_gap")
+    gap = task.fit.add("duality gap", MAX(each), format=FINE, note=note, name="duality_gap")
     holds: list[Expr] = [SUMPRODUCT(ABS(machine.balance)) <= _SLACK * SUM(a), MIN(a) >= -_SLACK * MAX(a)]
     if limit is not None:
         holds.append(MAX(a) <= limit * (1 + _SLACK))
