@@ -29,7 +29,7 @@ def interior_point(
         return None
     path = _CentralPath(hessian[np.ix_(free, free)], (gradient + hessian @ p)[free], rows[:, free], rest)
     try:
-        if not path.follow(run):
+        if not (path.follow(run, 1.0) or path.follow(run, 1e6)):
             return None
     except np.linalg.LinAlgError:
         return None
@@ -79,7 +79,8 @@ class _CentralPath:
             lu_solve, lu_factor(system.T, overwrite_a=True, check_finite=False), check_finite=False
         )
 
-    def follow(self, run: Run) -> bool:
+    def follow(self, run: Run, room: float) -> bool:
+        """It crawls if the first slacks are far smaller than the optimum, so `room` can widen them."""
         nearest = self.bounds.clip(np.zeros(len(self.bounds.lower)))
         first = self._solver(np.ones(len(nearest)))(
             np.concatenate([self._pulled(nearest) - self.gradient, self.targets])
@@ -87,11 +88,16 @@ class _CentralPath:
         self.p, multipliers = first[: self.size], np.zeros(len(self.targets))
         distances = self._values(self.p) - self.signs * self.ends
         scale = max(np.abs(self.p).max(), -distances.min(initial=0.0)) or 1.0
+        widths = self.bounds.upper - self.bounds.lower
+        typical = np.median(widths[np.isfinite(widths)]) / 2 if np.isfinite(widths).any() else 0.0
+        scale = room * np.clip(typical, 30 * scale, 1e6 * scale)
         self.slacks = np.maximum(distances, scale)
         self.prices = scale * max(np.abs(self.gradient).max(), scale) / self.slacks
         self.tightening = np.zeros(len(self.places), bool)
         left_to_go, first_gap = 1.0, self.slacks @ self.prices
-        for _ in range(_MOST_STEPS if len(self.places) else 0):
+        for count in range(_MOST_STEPS if len(self.places) else 0):
+            if count > _MOST_STEPS / 4 and left_to_go > 0.1:
+                break
             run.check()
             slacks, prices = self.slacks, self.prices
             gap, cost = slacks @ prices, abs(self.p @ (self.gradient + self.hessian @ self.p / 2))

@@ -22,7 +22,7 @@ _STOPPED = {"time-limit": "at the time limit", "interrupt": "by Ctrl-C"}
 def entry_text(statement: Statement, entry: int) -> str:
     """`D5 (Labour Used) <= F5`."""
     if entry == TARGET:
-        return f"{_objective(statement)} = {statement.problem.target:.10g}, the target"
+        return f"the target {_objective(statement)} = {statement.problem.target:.10g}"
     comparison, position = statement.entry(entry)
     left = statement.named(comparison.left.nth(position))
     return f"{left} {comparison.relation.value} {statement.right_text(comparison, position)}"
@@ -42,6 +42,11 @@ def infeasible(statement: Statement, conflict: Conflict | None) -> Notice:
     if conflict is None:
         return Notice("infeasible", "no values meet all of the constraints; relax or drop one")
     conflict = conflict.within(statement.model)
+    if len(conflict.rows) == 1 and not statement.model.program.degrees[1 + conflict.rows[0]]:
+        text = entry_text(statement, int(statement.row_entries[conflict.rows[0]]))
+        return Notice(
+            "infeasible", f"{text} does not hold, and depends on no variable cell; mend it or drop it"
+        )
     lower, upper = statement.lower_entries[conflict.lower], statement.upper_entries[conflict.upper]
     rows = statement.row_entries[conflict.rows]
     entries = np.concatenate([rows, np.unique(np.concatenate([lower[lower >= 0], upper[upper >= 0]]))])
@@ -80,7 +85,7 @@ def no_point(statement: Statement, x: Floats | None, stopped_by: str | None) -> 
             f"{entry_text(statement, int(statement.row_entries[row]))}, by {amounts[row]:.6g}"
             for row in missed[:_MOST_NAMED]
         ]
-        text += f"; the nearest miss {listed(worst, len(missed))}" if worst else ""
+        text += f"; the nearest values miss {listed(worst, len(missed))}" if worst else ""
     advice = (
         "allow more time with --time-limit"
         if stopped_by

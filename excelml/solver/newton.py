@@ -76,7 +76,7 @@ class _Descent:
         self.prices = np.zeros(model.size + model.height)
         self.penalties = np.zeros(model.height)
         self.largest = np.abs(self.x)
-        self.noise, self.last_gain, self.last_length, self.drifts = 0.0, np.inf, np.inf, 0
+        self.noise, self.last_gain, self.last_p, self.drifts = 0.0, np.inf, np.full(model.size, np.inf), 0
         self.faint_steps, self.took_all = 0, True
         self.is_planned = self.is_stationary = self.is_flat = self.is_narrow = False
         self.downhill: Floats | None = None
@@ -213,12 +213,17 @@ class _Descent:
                 + self.x * (self.step.sides[: model.size] == 0)
             )
             return False
-        plain_length = float(np.abs(p / np.maximum(self.largest, 1e-300)).max())
+        reach = np.maximum(self.largest, 1e-300)
+        plain_length = float(np.abs(p / reach).max())
         # Gains that keep shrinking while the steps do not are the mark of an optimum at infinity.
         is_outward = (
             (np.abs(p) > 1e-3 * np.abs(self.x)) & (p * self.x > 0) & (self.step.sides[: model.size] == 0)
         )
-        is_drifting = gain < self.last_gain and plain_length > 0.7 * self.last_length and is_outward.any()
+        is_drifting = (
+            gain < self.last_gain
+            and plain_length > 0.95 * (np.abs(self.last_p) / reach).max()
+            and is_outward.any()
+        )
         self.drifts = self.drifts + 1 if is_drifting else 0
         if self.drifts > 2:
             self.receding = np.flatnonzero(is_outward)
@@ -239,7 +244,7 @@ class _Descent:
         if is_faint and (self.drifts > 5 or self.faint_steps > 15 or gain < 1e-5 * self.last_gain < np.inf):
             self.is_stationary = self.receding is None
             return False
-        self.last_gain, self.last_length = gain, plain_length
+        self.last_gain, self.last_p = gain, p
         return True
 
     def _move(self, x: Floats) -> None:

@@ -9,10 +9,12 @@ import numpy as np
 from excelml.book.values import Floats, Mask
 from excelml.solver.interior import interior_point
 from excelml.solver.model import Bounds, Duals
+from excelml.solver.pairwise import pairwise
 from excelml.solver.run import Run
 
 ROUNDING = 1e-14
 _DAMPING = 1e-15
+_FEW = 150
 
 
 class Quadratic(NamedTuple):
@@ -96,7 +98,10 @@ def minimise(problem: Quadratic, origin: Floats, run: Run) -> Step | None:
     lower, upper = problem.bounds
     near = np.concatenate([np.zeros(size), np.full(len(problem.rows), 100 * rounding)])
     sides = np.where(lower >= -near, -1.0, np.where(upper <= near, 1.0, 0.0))
-    step = _ActiveSet(problem, np.zeros(size), sides, rounding).solve(run, 3e7 + 4.0 * size**3)
+    effort, step = 3e7 + 4.0 * size**3, None
+    if size > _FEW and not origin.any() and (guess := pairwise(*problem, run)) is not None:
+        step = _ActiveSet(problem, *guess, rounding).solve(run, effort)
+    step = step or _ActiveSet(problem, np.zeros(size), sides, rounding).solve(run, effort)
     if step is None and (guess := interior_point(*problem, run)) is not None:
         step = _ActiveSet(problem, *guess, rounding).solve(run, 2e9 + 500.0 * size**3)
     return step

@@ -127,7 +127,8 @@ def _outcome(statement: Statement, run: Run) -> Outcome:
     except Stopped:
         outcome = Outcome(Status.FAILED)
     if outcome.status is Status.FAILED and outcome.x is None and run.stopped_by:
-        run.offer(model.start, model.rank(model.start), model)
+        start = model.bounds.clip(np.where(model.integer, np.round(model.start), model.start))
+        run.offer(start, model.rank(start), model)
         return Outcome(Status.FAILED if run.best_rank[0] else Status.FEASIBLE, run.best)
     return outcome
 

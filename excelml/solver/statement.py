@@ -18,7 +18,7 @@ from excelml.engine.trace import disjoint, trace
 from excelml.errors import ModelError
 from excelml.formula.address import Area
 from excelml.formula.render import render
-from excelml.formula.tree import Node, Ref
+from excelml.formula.tree import Constant, Name, Node, Ref, Unary
 from excelml.solver.labels import address, bracketed_label
 from excelml.solver.model import Bounds, Model
 
@@ -55,6 +55,7 @@ class Statement:
         self.bounds = Bounds(np.full(self.size, -np.inf), np.full(self.size, np.inf))
         self.lower_entries: Entries = np.full(self.size, NOTHING)
         self.upper_entries: Entries = np.full(self.size, NOTHING)
+        self._has_floor = np.zeros(self.size, bool)
         self.kinds = [
             (constraint.relation, self._marked(constraint))
             for constraint in problem.constraints
@@ -149,7 +150,7 @@ class Statement:
         parts = [self._rows(c, *outputs[2 * n : 2 * n + 2]) for n, c in enumerate(self.comparisons)]
         rows = [part for part in parts if part is not None]
         cost = tensor(0.0)
-        if self.objective_moves and problem.goal is Goal.VALUE:
+        if problem.objective and problem.goal is Goal.VALUE:
             target = np.array([problem.target])
             rows.append(_Rows(objective, None, Bounds(target, target), np.array([TARGET])))
         elif self.objective_moves:
@@ -189,6 +190,9 @@ class Statement:
         is_bound = is_fixed & (positions >= 0)
         if is_bound.any():
             self._tighten(relation, positions[is_bound], limit[is_bound], entries[is_bound])
+            self._has_floor[positions[is_bound]] |= relation is not Relation.AT_MOST and _is_plain(
+                comparison.right
+            )
             kept = np.flatnonzero(~is_bound)
             if not len(kept):
                 return None
@@ -227,12 +231,19 @@ class Statement:
             if relation is Relation.ALL_DIFFERENT:
                 permutations.append(positions)
         if self.problem.non_negative:
-            free = self.lower_entries == NOTHING
+            free = ~self._has_floor & (self.bounds.lower < 0)
             self.bounds.lower[free], self.lower_entries[free] = 0.0, NON_NEGATIVE
         if integer.any():
             self.bounds.lower[integer] = np.ceil(self.bounds.lower[integer] - 1e-9) + 0.0
             self.bounds.upper[integer] = np.floor(self.bounds.upper[integer] + 1e-9)
         return integer, permutations
+
+
+def _is_plain(right: Node) -> bool:
+    """Excel takes a number, a reference or a name as a variable's own lower bound, but no expression."""
+    return isinstance(right, Constant | Ref | Name) or (
+        isinstance(right, Unary) and isinstance(right.operand, Constant)
+    )
 
 
 class _Rows(NamedTuple):

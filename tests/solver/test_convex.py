@@ -125,7 +125,8 @@ def test_a_hinge_loss_gives_the_support_vector_machine():
 
 
 @pytest.mark.parametrize(
-    ("rows", "gamma", "bound"), [(80, None, 1), (80, 0.5, 10), (300, None, 100), (520, 2, 3)]
+    ("rows", "gamma", "bound"),
+    [(80, None, 1), (80, 0.5, 10), (300, None, 100), (520, 2, 3), (200, None, 1e4)],
 )
 def test_support_vector_duals_meet_their_optimality_conditions(rows, gamma, bound):
     x, y = table(rows, 4)

@@ -254,7 +254,7 @@ def test_a_failure_names_the_worst_miss():
         "C2 <= 50",
     )
     assert solution.status == "failed"
-    assert "C1 (Area) <= -1, by 1" in solution.failure.message
+    assert "C1 (Area) <= -1 by 1" in solution.failure.message
     assert "C2" not in solution.failure.message
 
 

@@ -78,3 +78,14 @@ def test_what_cannot_hold_is_infeasible_for_any_kind_of_model(constraints):
     solution = solved({"B1": "=SIN(A1)", "C1": 1}, "min B1", "A1", *constraints)
     assert solution.status == "infeasible"
     assert constraints[0] in solution.failure.message
+
+
+def test_as_in_excel_an_expression_does_not_override_the_non_negative_setting():
+    solution = solved({"B1": "=A1+A2"}, "min B1", "A1:A2", "A1 >= -10*2", "A2 >= 1+1", non_negative=True)
+    assert (solution.values.tolist(), codes(solution)) == ([0, 2], ["non-negative-binds"])
+
+
+def test_a_target_that_no_variable_can_move_is_not_called_met():
+    solution = solved({"B1": "=0*A1"}, "value B1 50", "A1", "A1 >= 1")
+    assert solution.status == "infeasible"
+    assert "B1 = 50 does not hold, and depends on no variable cell" in solution.failure.message
