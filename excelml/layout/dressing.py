@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from excelml.book.appearance import ROW_PIXELS, Appearance, Highlight, Role, Style, Validation
+from excelml.book.appearance import ROW_PIXELS, Appearance, Highlight, Reformat, Role, Style, Validation
 from excelml.book.cells import Block, Cells
 from excelml.book.chart import Chart, PlacedChart, Series
 from excelml.book.values import Floats, all_numbers, is_number, is_text, unbox
 from excelml.formula.address import Area
+from excelml.layout.expression import Site, Slot
 from excelml.layout.numbers import (
     GENERAL,
     SCIENTIFIC,
@@ -61,7 +62,7 @@ def dress(page: Page, placement: Placement, blocks: Mapping[Patch, list[Block]])
             _align_headers(placed.panel, strips)
     every = [strip for patch_strips in strips.values() for strip in patch_strips]
     widths = _widths(every, any(isinstance(panel, Table) for panel in page.panels))
-    own_formats = _own_formats(page, widths)
+    own_formats = _own_formats(page, blocks, widths)
     heights = {0: _TITLE_HEIGHT}
     styles = {}
     for patch, patch_strips in strips.items():
@@ -72,7 +73,7 @@ def dress(page: Page, placement: Placement, blocks: Mapping[Patch, list[Block]])
             )
 
     beside = [patch for placed in placement.panels if placed.beside_charts for patch in placed.patches]
-    edge = max(_right_edge(strip, widths) for patch in beside for strip in strips[patch])
+    edge = max(_right_edge(strip, widths) for patch in beside for strip in strips[patch]) if beside else 0
     return Appearance(
         styles,
         widths,
@@ -88,15 +89,23 @@ def dress(page: Page, placement: Placement, blocks: Mapping[Patch, list[Block]])
         tuple(Highlight(cells.area, good) for cells, good in page.highlights),
         page.frozen.patches[0][1].corner[0] + 1 if page.frozen else 0,
         max(min(100 * _SCREEN // (edge + _GAP + _CHART_WIDTH), 100), _LEAST_ZOOM) if page.charts else 100,
+        tuple(
+            Reformat(cells.area, when.node(Site(cells.area, cells.area), Slot.CELL), number_format)
+            for cells, when, number_format in page.reformats
+        ),
     )
 
 
-def _own_formats(page: Page, widths: dict[int, int]) -> dict[tuple[int, int], Style]:
+def _own_formats(
+    page: Page, blocks: Mapping[Patch, list[Block]], widths: dict[int, int]
+) -> dict[tuple[int, int], Style]:
     styles = {}
+    held = {patch: Cells(blocks[patch]) for patch in {cells.patch for cells, _ in page.formats}}
     for cells, number_format in page.formats:
-        _, top, left, bottom, right = cells.area
-        for column in range(left, right + 1):
-            widths[column] = max(widths[column], number_pixels(np.zeros(1), number_format) + _PADDING)
+        _, top, left, bottom, _ = cells.area
+        for column, values in enumerate(held[cells.patch].stored(cells.area).T, left):
+            needed = number_pixels(values[is_number(values)], number_format) + _PADDING
+            widths[column] = max(widths[column], needed)
             for row in range(top, bottom + 1):
                 styles[row, column] = Style(cells.patch.role, number_format, "right")
     return styles

@@ -44,6 +44,13 @@ def computed_format(numbers: Floats) -> str:
     return ("#,##" if largest >= 1e3 else "") + _fixed(decimals)
 
 
+def typical_format(numbers: Floats) -> str:
+    """As `computed_format`, but for the usual size of some data, whatever its extremes and gaps."""
+    sizes = np.abs(numbers[:: len(numbers) // _SAMPLE + 1])
+    sizes = np.sort(sizes[sizes > 0])
+    return computed_format(sizes[len(sizes) // 2 :][:1])
+
+
 def answer_format(numbers: Floats) -> str:
     """As `computed_format`, but for the middling numbers of a column. See `misfits` for the rest."""
     sizes = np.abs(numbers)

@@ -59,7 +59,7 @@ class Points:
     def of(self, header: Label, cells: Range, *column: Expr) -> Range:
         return self.table.column(header, INDEX(cells, self.row, *column))
 
-    def by(self, x: Range, y: Range, code: Term, names: Sequence[Label]) -> list[Series[Range]]:
+    def by(self, x: Range, y: Range, code: Term, names: Sequence[Label], spare: Sequence[Range] = ()) -> list[Series[Range]]:
         """One series for each of `names`, in which `code` is each point's position."""
         used = in_use(self.task)
         if isinstance(used, Expr):
@@ -68,7 +68,7 @@ class Points:
             code = IF(sum(held[1:], held[0]) == 1, code, _HIDDEN)
         elif len(names) == 1:
             return [Series("", x, y, colour=0)]
-        return points_by_class(self.task, x, y, self.table.column("colour", code, format=WHOLE), names)
+        return points_by_class(self.task, x, y, self.table.column("colour", code, format=WHOLE), names, spare)
 
     def by_outcome(self, x: Range, y: Range) -> list[Series[Range]]:
         """Coloured by class, by the thirds of a quantity, or not at all."""

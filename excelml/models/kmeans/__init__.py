@@ -10,7 +10,7 @@ from excelml.errors import InputError
 from excelml.layout.draft import Draft
 from excelml.layout.expression import Array
 from excelml.layout.functions import AND, IF, IFERROR, SQRT, SUM, SUMPRODUCT, SUMSQ, SUMXMY2, TRANSPOSE
-from excelml.layout.numbers import COUNT, PERCENT, WHOLE
+from excelml.layout.numbers import COUNT, PERCENT, WHOLE, typical_format
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.kmeans.charts import cluster_charts, elbow
@@ -61,7 +61,8 @@ class KMeans:
         else:
             found = self.search.best(k)
             centres, _ = lloyd(x, found[np.lexsort(found.T[::-1])])
-        self.centres = table.column(task.features.names, centres, Role.SOLVED)
+        looks = "0.0000" if settings.standardize else _formats(task)
+        self.centres = table.column(task.features.names, centres, Role.SOLVED, format=looks)
         task.page.publish("centroids", self.centres, dimensions=2)
 
     def report(self) -> None:
@@ -70,7 +71,8 @@ class KMeans:
         task.objective = self._objective()
         found = distances(task.rows, task.x, centres, steps and steps.is_used, in_use(task))
         nearest = IFERROR(found.nearest, "") if steps else found.nearest
-        cluster = page.define("cluster", task.rows.column("cluster", nearest, format=WHOLE))
+        cluster = task.rows.column("cluster", nearest, format=WHOLE)
+        page.define("cluster", task.show("cluster", cluster, WHOLE))
         own = task.rows.column("distance² to its centre", found.least)
         inertia = task.fit.add(
             "inertia",
@@ -115,10 +117,9 @@ class KMeans:
         )
         plain = scaling.mean + scaling.deviation * self.centres if scaling else self.centres
         profile = table.column(self.labels, Array(TRANSPOSE(IF(size > 0, plain, ""))))
-        looks = {feature.name: feature.column.number_format for feature in task.dataset.features}
-        for n, name in enumerate(task.features.names):
-            if isinstance(name, str) and looks.get(name):
-                task.page.show_as(profile[n, :], looks[name])
+        for n, look in enumerate(_formats(task)):
+            if look:
+                task.page.show_as(profile[n, :], look)
         task.page.define("profile", profile)
 
     def _objective(self) -> str:
@@ -146,6 +147,9 @@ class KMeans:
         is_solved = AND(SUMPRODUCT(size, apart) <= allowed, SUM(size) > 0)
         unsettled = f"not settled in {STEPS} steps: try other starting rows"
         task.judge(self.status, is_solved, unsettled if self.steps else REFIT)
+        if self.steps:
+            verdict = IF(self.steps.lacks_start, "a starting row is not in use: change it", self.status.formula)
+            self.status.fill(verdict)
 
     def _inertias(self) -> dict[int, float]:
         """The same formulas, on a scratch sheet, with the centres for each k."""
@@ -162,6 +166,16 @@ class KMeans:
             sums[k] = rows.column("", found.least)
         calculation = draft.calculate()
         return {k: calculation.number(SUM(own)) for k, own in sums.items()}
+
+
+def _formats(task: Task) -> list[str | None]:
+    """For each feature, a number format in the data's units."""
+    looks = {
+        feature.name: feature.column.number_format or typical_format(feature.column.values)
+        for feature in task.dataset.features
+    }
+    is_known = not task.settings.live
+    return [looks.get(name) if is_known and isinstance(name, str) else None for name in task.features.names]
 
 
 def _starting_rows(task: Task) -> list[int]:

@@ -36,7 +36,7 @@ def cluster_charts(
         across, up = (points.of(axis, x, n) for axis, n in zip("xy", positions, strict=True))
         at = [marks.column(axis, INDEX(centres, drawn, n)) for axis, n in zip("xy", positions, strict=True)]
     stars = Series("centres", at[0], at[1], Mark.STARS, GREY)
-    drawings = {"Clusters": points.by(across, up, IFERROR(cluster - 1, -1), labels)}
+    drawings = {"Clusters": points.by(across, up, IFERROR(cluster - 1, -1), labels, at)}
     if task.source.outcome:
         drawings[f"The same rows, by {task.outcome.name}"] = points.by_outcome(across, up)
     for title, series in drawings.items():
@@ -48,7 +48,7 @@ def cluster_charts(
 
 
 def _name(task: Task, name: Label) -> Label:
-    return joined(name, " (scaled)") if task.features.scaling else name
+    return joined(name, " (scaled)") if task.settings.standardize else name
 
 
 def _axes(task: Task, size: Range, centres: Range) -> tuple[list[Label], list[Range]]:

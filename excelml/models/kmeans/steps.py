@@ -9,8 +9,8 @@ import numpy as np
 
 from excelml.book.appearance import Role
 from excelml.book.chart import Axis, Mark, Series
-from excelml.layout.expression import flag
-from excelml.layout.functions import IF, IFERROR, INDEX, ROWS, SUMXMY2
+from excelml.layout.expression import Expr, flag
+from excelml.layout.functions import COUNTA, IF, IFERROR, INDEX, ROWS, SUM, SUMXMY2
 from excelml.layout.numbers import COUNT, WHOLE
 from excelml.layout.page import Rank
 from excelml.layout.panels import Zone
@@ -28,6 +28,7 @@ class Steps(NamedTuple):
     centres: Range
     is_used: Range
     moved: Range
+    lacks_start: Expr
 
     def chart(self, task: Task) -> None:
         table = task.page.workings.table("Progress", STEPS)
@@ -40,8 +41,8 @@ def take_steps(task: Task, k: int, rows: Sequence[int]) -> Steps:
     """`rows` count from 0. There may be fewer than `k`, which leaves the other clusters unused."""
     x, names = task.x, task.features.names
     labels = [f"cluster {n + 1}" for n in range(k)]
-    note = "Rows of the data, from 1. Clear one for a cluster less. Rows far apart work best."
-    table = task.page.table("Starting rows", labels, corner="cluster", note=note)
+    note = "Rows of the data, from 1. Fill or clear one for a cluster more or less."
+    table = task.page.table("Starting rows", labels, corner="cluster", note=note, zone=Zone.ANSWER)
     typed = [*(row + 1 for row in rows), *[None] * (k - len(rows))]
     start = task.page.define("starting_rows", table.column("row", typed, Role.INPUT, format=WHOLE))
     task.page.validate(start, minimum=1, maximum=x.height, whole=True)
@@ -69,4 +70,4 @@ def take_steps(task: Task, k: int, rows: Sequence[int]) -> Steps:
         means = after.column(names, clusters.mean(x, size, centres))
         progress[step].fill(SUMXMY2(means, centres))
         centres = means
-    return Steps(centres, is_used, progress)
+    return Steps(centres, is_used, progress, COUNTA(start) > SUM(is_used))

@@ -21,6 +21,7 @@ from excelml.layout.functions import (
     SUM,
 )
 from excelml.layout.numbers import COUNT as COUNT_FORMAT
+from excelml.layout.numbers import typical_format
 from excelml.layout.panels import Label, Lines, Table, Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.overview.charts import draw
@@ -110,11 +111,20 @@ def _statistics(task: Task, table: Table, numbers: Sequence[Variable], count: Ra
         cells = found[name] = _top(table, header, len(numbers))
         cells.fill([IF(count[n, :] >= needed, statistic(one.cells), "") for n, one in enumerate(numbers)])
         task.page.publish(name, cells, [one.name for one in numbers])
-        for n, one in enumerate(numbers):
-            # The spread of dates is a number of days.
-            if one.number_format and (name != "std_deviation" or "%" in one.number_format):
-                task.page.show_as(cells[n, :], one.number_format)
+    if not task.settings.live:
+        _format_rows(task, numbers, found)
     return found
+
+
+def _format_rows(task: Task, numbers: Sequence[Variable], statistics: dict[str, Range]) -> None:
+    """Each row has its own unit, so its own number format. The spread of dates is a number of days."""
+    calculation = task.calculate()
+    spread = calculation.values(statistics["std_deviation"])
+    for n, one in enumerate(numbers):
+        look = one.number_format or typical_format(calculation.values(one.cells)[:, 0])
+        for name, cells in statistics.items():
+            is_spread = name == "std_deviation" and "%" not in look
+            task.page.show_as(cells[n, :], typical_format(spread[n]) if is_spread else look)
 
 
 def _correlations(task: Task, summary: Table, found: Variables) -> None:

@@ -33,7 +33,7 @@ class Components:
         count = _count(task)
         kept = task.settings.components or count
         self.names = [f"PC{n + 1}" for n in range(count)]
-        self.centred = task.features if task.features.scaling else _centred(task)
+        self.centred = task.features if task.settings.standardize else _centred(task)
 
         note = "Each row has unit length, and its largest weight is positive."
         table = task.page.table("Components", self.names, corner="component", note=note)
