@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from excelml.book.values import CellError as CellError
     from excelml.errors import ExcelmlError as ExcelmlError
     from excelml.jobs.build import build as build
     from excelml.jobs.check import check as check
@@ -13,11 +14,13 @@ if TYPE_CHECKING:
     from excelml.jobs.refit import refit as refit
     from excelml.jobs.solve import solve as solve
     from excelml.jobs.sweep import sweep as sweep
+    from excelml.jobs.template import template as template
 
 __version__ = "0.1.0"
 
 # Loaded on first use: on small inputs, imports are the run time.
 _HOMES = {
+    "CellError": "book.values",
     "ExcelmlError": "errors",
     "build": "jobs.build",
     "check": "jobs.check",
@@ -26,6 +29,7 @@ _HOMES = {
     "refit": "jobs.refit",
     "solve": "jobs.solve",
     "sweep": "jobs.sweep",
+    "template": "jobs.template",
     "Workbook": "jobs.load",
 }
 

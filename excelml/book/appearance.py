@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from excelml.book.cells import Block
 from excelml.book.chart import PlacedChart
 from excelml.formula.address import Area
+from excelml.formula.tree import Node
 
 ROW_PIXELS = 20
 
@@ -52,6 +53,14 @@ class Highlight(NamedTuple):
     good: str | None = None
 
 
+class Reformat(NamedTuple):
+    """Another number format wherever `when`, a formula for the area's first cell, is true."""
+
+    area: Area
+    when: Node
+    number_format: str
+
+
 class Appearance(NamedTuple):
     """`styles` has an entry for each column of each block, and `exceptions` for single cells.
 
@@ -66,3 +75,5 @@ class Appearance(NamedTuple):
     validations: tuple[Validation, ...] = ()
     highlights: tuple[Highlight, ...] = ()
     frozen_rows: int = 0
+    zoom: int = 100
+    reformats: tuple[Reformat, ...] = ()

@@ -23,6 +23,7 @@ COMMANDS = (
     "refit",
     "predict",
     "sweep",
+    "template",
 )
 
 

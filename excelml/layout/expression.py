@@ -7,9 +7,9 @@ from enum import Enum, auto
 from functools import reduce
 from typing import TypeAlias
 
-from excelml.formula.address import Area
+from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area
 from excelml.formula.prefixes import PREFIX, needs_prefix
-from excelml.formula.tree import BINDING, Call, Chain, Constant, Node, Unary, Word
+from excelml.formula.tree import BINDING, Call, Chain, Constant, Node, Ref, Unary, Word
 
 
 class Slot(Enum):
@@ -43,6 +43,9 @@ class Expr:
 
     def __bool__(self) -> bool:
         raise TypeError("a formula has no truth value until it is calculated: use IF, AND or OR")
+
+    def __format__(self, spec: str) -> str:
+        raise TypeError("a formula has no text until it is calculated: use & or joined")
 
     def __neg__(self) -> Expr:
         return Negation(self)
@@ -177,6 +180,16 @@ class Array(Expr):
 
     def node(self, site: Site, slot: Slot) -> Node:
         return self.formula.node(site, Slot.ARRAY)
+
+
+class WholeSheet(Expr):
+    """Every cell of a sheet: the one reference that outlasts cutting and deleting rows or columns."""
+
+    def __init__(self, sheet: str) -> None:
+        self.sheet = sheet
+
+    def node(self, site: Site, slot: Slot) -> Node:
+        return Ref(0, 0, MAX_ROWS - 1, MAX_COLUMNS - 1, (True, True, True, True), "rows", self.sheet)
 
 
 def flag(condition: Expr) -> Expr:

@@ -5,6 +5,7 @@ from excelml.layout.expression import Function, Slot
 _EVERY = range(255)
 
 ABS = Function("ABS")
+ADDRESS = Function("ADDRESS")
 CHIDIST = Function("CHIDIST")
 CHOOSE = Function("CHOOSE")
 EXP = Function("EXP")

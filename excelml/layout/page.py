@@ -57,6 +57,8 @@ class Aim(NamedTuple):
 
 
 class Page:
+    """With an empty title, its first panel starts in the first cell."""
+
     def __init__(self, draft: Draft, name: str, title: str, rank: Rank) -> None:
         self.draft, self.name, self.title, self.rank = draft, name, title, rank
         self.intro = Paragraph(self, "", "", Zone.ANSWER)
@@ -66,6 +68,7 @@ class Page:
         self.rules: list[Rule] = []
         self.highlights: list[tuple[Range, str | None]] = []
         self.formats: list[tuple[Range, str]] = []
+        self.reformats: list[tuple[Range, Expr, str]] = []
         self.aim: Aim | None = None
         self.frozen: Table | None = None
 
@@ -147,6 +150,10 @@ class Page:
     def show_as(self, cells: Range, number_format: str) -> None:
         """Give a few cells another number format than their column's."""
         self.formats.append((cells, number_format))
+
+    def show_when(self, cells: Range, when: Expr, number_format: str) -> None:
+        """Another number format for each cell while `when` holds for it. The first such rule wins."""
+        self.reformats.append((cells, when, number_format))
 
     def freeze(self, table: Table) -> None:
         """Keep this table's header, and all that is above it, in view."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
+from functools import reduce
 from typing import TYPE_CHECKING, TypeAlias
 
 from excelml.book.appearance import Role
@@ -11,6 +12,7 @@ from excelml.book.chart import Chart
 from excelml.errors import InputError
 from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area
 from excelml.layout.expression import Expr
+from excelml.layout.functions import IF
 from excelml.layout.ranges import Content, Format, Patch, Range, Shape
 from excelml.layout.text import wrapped
 
@@ -23,8 +25,19 @@ PARAGRAPH_PIXELS = 740
 GALLERY_ACROSS, GALLERY_ROWS = 3, 12
 
 
-def joined(left: Label, right: Label) -> Label:
-    """Two texts as one, by formula if either is a formula."""
+def joined(*texts: Label) -> Label:
+    """Texts as one, by formula if any is a formula."""
+    return reduce(_pair, texts)
+
+
+def prefixed(prefix: str, name: Label) -> Label:
+    """A name that is a formula may turn out empty, and then so is the result."""
+    if isinstance(name, str):
+        return prefix + name
+    return IF(name == "", "", prefix & name) if prefix else name
+
+
+def _pair(left: Label, right: Label) -> Label:
     if isinstance(left, Expr):
         return left & right
     return left + right if isinstance(right, str) else left & right
@@ -152,6 +165,12 @@ class Table(Panel):
         self._add((0, left), (1, 1), [header], Role.HEADER)
         first = self._add((1, left), (1, 1), None, None)
         return first, self._add((2, left), (self.length - 1, 1), content, role)
+
+    def move_last(self, cells: Range) -> None:
+        """Move the table's first columns, with their headers, to its right-hand end."""
+        self.patches = [
+            ((down, (across - cells.width) % self.width), patch) for (down, across), patch in self.patches
+        ]
 
     def header(self, cells: Range) -> Range:
         """The header cells over some of this table's columns."""

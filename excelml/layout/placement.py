@@ -32,9 +32,10 @@ class Placement(NamedTuple):
 
 
 def place(page: Page) -> Placement:
-    head = [_single(page, 0, 0, Role.TITLE, page.title), *page.intro.place(1)]
-    row = 1 + page.intro.height
-    if legend := _legend(page, row):
+    is_bare = not page.title
+    head = [] if is_bare else [_single(page, 0, 0, Role.TITLE, page.title), *page.intro.place(1)]
+    row = -1 if is_bare else 1 + page.intro.height
+    if legend := [] if is_bare else _legend(page, row):
         row += 1
     charts_top = 1
     charts_end = charts_top + CHART_ROWS * len(page.charts)

@@ -139,6 +139,13 @@ class Range(Expr):
     def columns(self) -> list[Range]:
         return [self[:, position] for position in range(self.width)]
 
+    @property
+    def formula(self) -> Expr:
+        """What these very cells were filled with."""
+        content = self.patch.contents[self.offset, self.shape]
+        assert isinstance(content, Expr)
+        return content
+
     def through(self, last: Range) -> Range:
         """These columns and those that directly follow them in their table, to read as one range."""
         return Range(self.patch, self.offset, (self.height, self.width + last.width))

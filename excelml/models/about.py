@@ -11,7 +11,7 @@ from excelml.book.appearance import Role
 from excelml.data.dataset import Dataset
 from excelml.layout.draft import Draft
 from excelml.layout.numbers import COUNT
-from excelml.layout.page import Rank
+from excelml.layout.page import Page, Rank
 from excelml.layout.panels import Zone
 from excelml.models import FORMAT_VERSION
 from excelml.models.task import Task
@@ -35,14 +35,29 @@ class Origin(NamedTuple):
     command: str
 
 
-def about_sheet(draft: Draft, dataset: Dataset, origin: Origin, tasks: Sequence[Task]) -> None:
+def _opening(draft: Draft, tasks: Sequence[Task]) -> Page:
     page = draft.page(ABOUT_SHEET, "About this workbook", Rank.ABOUT)
     page.intro.add(
         "The models are the formulas themselves: there is no macro, add-in or link to another file."
     )
     for task in tasks:
         page.paragraph(f"Sheet {task.page.name}", f"{task.page.title}.", task.objective)
+    return page
 
+
+def about_template(draft: Draft, task: Task) -> None:
+    page = _opening(draft, [task])
+    page.paragraph(
+        "How a table is read",
+        "Row 1 of sheet Data holds the headers. A column is a feature if most of its entries are numbers. "
+        "Empty rows, and whatever a paste leaves of the sample, are ignored. Any cells of that sheet may be "
+        "cleared, moved or deleted.",
+    )
+    page.paragraph("Origin", f"Made by excelml {__version__}, with: excelml template {task.page.name}")
+
+
+def about_sheet(draft: Draft, dataset: Dataset, origin: Origin, tasks: Sequence[Task]) -> None:
+    page = _opening(draft, tasks)
     lines = page.lines("Origin")
     lines.add("source", dataset.source)
     lines.add("its SHA-256", origin.digest)

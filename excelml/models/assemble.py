@@ -66,7 +66,7 @@ def assemble(dataset: Dataset, origin: Origin) -> Assembled:
                 describers[name] = fitted.describer()
             if name == "pca" and "components" in options:
                 scores = fitted.features
-        _warn_if_too_large_for_excel(tasks[name])
+        warn_if_too_large_for_excel(tasks[name])
 
     if supervised or describers:
         scoring_sheet(draft, source, {**supervised, **describers})
@@ -162,7 +162,7 @@ def _trial(
     return task, _fit(name, task, scores)
 
 
-def _warn_if_too_large_for_excel(task: Task) -> None:
+def warn_if_too_large_for_excel(task: Task) -> None:
     changing: Sequence[Any] = task.page.aim.changing if task.page.aim else ()
     if (count := sum(cells.size for cells in changing)) > EXCEL_SOLVER_CELLS:
         message = (

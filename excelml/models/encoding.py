@@ -9,7 +9,7 @@ from excelml.book.appearance import Role
 from excelml.data.column import level_text
 from excelml.data.dataset import Feature
 from excelml.layout.expression import Expr, Term, flag
-from excelml.layout.functions import ABS, IF, ISNUMBER, MEDIAN, SQRT, SUMPRODUCT
+from excelml.layout.functions import ABS, IF, IFERROR, ISNUMBER, MEDIAN, SQRT, SUMPRODUCT
 from excelml.layout.numbers import WHOLE, typed_format
 from excelml.layout.page import Page
 from excelml.layout.panels import Label, Table, joined
@@ -163,8 +163,14 @@ def measure_scaling(page: Page, features: Features, train: Weighted, *, centre: 
     return Scaling(mean, cells[1, :].fill(IF(spread > _ROUNDING * ABS(mean), spread, 1)))
 
 
-def standardised(page: Page, table: Table, features: Features, train: Weighted) -> Features:
+def standardised(
+    page: Page, table: Table, features: Features, train: Weighted, is_on: Expr | None = None
+) -> Features:
+    """While `is_on` is false, the step changes nothing."""
     scaling = measure_scaling(page, features, train)
+    if is_on is not None:
+        for cells, neutral in zip(scaling, (0, 1), strict=True):
+            cells.fill(IF(is_on, IFERROR(cells.formula, neutral), neutral))
     headers = [joined(name, " (scaled)") for name in features.names]
 
     def step(rows: Table, x: Range) -> Range:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from excelml.book.appearance import Role
 from excelml.book.values import Indices
 from excelml.errors import InputError
 from excelml.layout.expression import Array, Expr, total
-from excelml.layout.functions import EXP, INDEX, MMULT, SUMPRODUCT, TRANSPOSE
+from excelml.layout.functions import EXP, INDEX, MAX_OF, MMULT, SUMPRODUCT, TRANSPOSE
 from excelml.layout.numbers import WHOLE
 from excelml.layout.ranges import Range
 from excelml.models.task import Task
@@ -94,4 +95,10 @@ def gamma_of(task: Task) -> float:
 
 
 def gamma_input(task: Task) -> Range:
-    return task.parameter("gamma (γ)", gamma_of(task), "gamma", "the larger it is, the narrower each Gaussian")
+    if task.source.filled is not None:
+        default = 1 / MAX_OF(task.source.width(task.x), 1)
+        note = "1 / the number of features: type over it to choose"
+        return task.page.define("gamma", task.inputs.add("gamma (γ)", default, Role.INPUT, note=note))
+    return task.parameter(
+        "gamma (γ)", gamma_of(task), "gamma", "the larger it is, the narrower each Gaussian"
+    )

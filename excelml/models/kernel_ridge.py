@@ -63,9 +63,9 @@ class KernelRidge:
         formula, arguments = "the sum of the products of two rows' features", 'kernel="linear"'
         if self.gamma is not None:
             formula = "EXP(−γ × the squared distance between two rows)"
-            arguments = f'kernel="rbf", gamma={gamma_of(task):g}'
+            arguments = 'kernel="rbf"' + f", gamma={gamma_of(task):g}" * (not task.settings.live)
         method = (
-            f"The Gram matrix K, to the right of the rows, holds {formula}. The dual coefficients are "
+            f"The Gram matrix K, at the right of the table of rows, holds {formula}. The dual coefficients are "
             "(K + αI)⁻¹y over the training rows, corrected once for rounding. A prediction is the sum of "
             "dual coef × K, with no intercept."
         )

@@ -74,7 +74,7 @@ class Lasso(Line):
                 task.warn(
                     "not-converged", "The coefficients of lasso are short of the optimum. Try --standardize."
                 )
-            if (top := calculation.number(largest)) > 0:
+            if not task.settings.live and (top := calculation.number(largest)) > 0:
                 self._record_path(calculation, top)
 
     def _duality_gap(self) -> Range:

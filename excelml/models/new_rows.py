@@ -26,7 +26,7 @@ from excelml.layout.functions import (
 )
 from excelml.layout.numbers import PERCENT, WHOLE
 from excelml.layout.page import Page, Rank
-from excelml.layout.panels import Label, Table, Zone, joined
+from excelml.layout.panels import Label, Table, Zone, joined, prefixed
 from excelml.layout.ranges import Range
 from excelml.models.source import Source
 from excelml.models.task import Prediction, Supervised, Task
@@ -50,11 +50,18 @@ class Model(NamedTuple):
     fitted: Supervised
     is_classifier: bool
 
+    def show_predictions(self) -> None:
+        task, prediction = self.task, self.fitted.prediction
+        shown = task.show("prediction", _answer(self, prediction), _answer_format(self))
+        task.page.define("predictions", shown)
+        if prediction.probability is not None:
+            task.show(_probability_labels(self, prediction.probability), prediction.probability, PERCENT)
+
 
 class Describer(NamedTuple):
     """A model with no target. `describe` adds what it needs to a table of rows, given their features."""
 
-    headers: Sequence[str]
+    headers: Sequence[Label]
     describe: Callable[[Table, Range], Expr]
     number_format: str
 
@@ -67,10 +74,10 @@ class _Checked(NamedTuple):
     message: Expr
 
 
-def _checked(source: Source, table: Table, typed: Range) -> _Checked:
-    features = source.dataset.features
-    names = [feature.name for feature in features]
-    faults = table.column([f"{name}: fault" for name in names], format=WHOLE)
+def _checked(source: Source, table: Table, typed: Range, fills: Expr | None = None) -> _Checked:
+    """A blank is filled in only while `fills` holds."""
+    features, names = source.dataset.features, source.names
+    faults = table.column([joined(name, ": fault") for name in names], format=WHOLE)
     for position, (feature, cells) in enumerate(zip(features, typed.columns, strict=True)):
         if feature.is_category:
             fault = IF(SUMPRODUCT(flag(source.levels[position] == cells.each)) > 0, 0, _UNSEEN)
@@ -80,14 +87,20 @@ def _checked(source: Source, table: Table, typed: Range) -> _Checked:
                 ISNUMBER(cells), IF(OR(cells.each < least, cells.each > greatest), _OUTSIDE, 0), _NOT_NUMBER
             )
         unreadable = _UNSEEN if feature.is_category else _NOT_NUMBER
-        faults[:, position].fill(
-            IFERROR(IF(cells == "", _FILLED if feature.fill else _BLANK, fault), unreadable)
-        )
+        blank = IF(fills, _FILLED, _BLANK) if feature.fill and fills is not None else _BLANK
+        fault = IFERROR(IF(cells == "", blank, fault), unreadable)
+        faults[:, position].fill(fault if source.filled is None else source.filled[:, position] * fault)
     worst = table.column("worst fault", MAX(faults.row), format=WHOLE)
-    clean = table.column(names, IF(faults == _FILLED, "", IF(faults < _BLANK, typed, source.extremes[0, :])))
+    known = IF(faults < _BLANK, typed, source.extremes[0, :])
+    if source.filled is not None:
+        known = IF(source.filled == 1, known, 0)
+    clean = table.column(names, known if fills is None else IF(faults == _FILLED, "", known))
     culprit = INDEX(table.header(clean), 1, MATCH(worst, faults.row, 0))
     message = IF(worst == 0, "", culprit & CHOOSE(worst, *_FAULTS))
-    return _Checked(source.features.of(table, clean), worst < _BLANK, message)
+    is_usable: Expr = worst < _BLANK
+    if source.filled is not None:
+        is_usable *= source.train.size > 0
+    return _Checked(source.features.of(table, clean), is_usable, message)
 
 
 def _predicted(model: Model, table: Table, checked: _Checked) -> Prediction:
@@ -106,7 +119,7 @@ def _answer(model: Model, prediction: Prediction) -> Expr:
 
 def _probability_labels(model: Model, probability: Range) -> list[Label]:
     outcome = model.task.outcome
-    return [joined("probability of ", outcome.event(code)) for code in range(-probability.width, 0)]
+    return [prefixed("probability of ", outcome.event(code)) for code in range(-probability.width, 0)]
 
 
 def _guard(page: Page, source: Source, position: int, cells: Range) -> None:
@@ -120,19 +133,19 @@ def try_it(model: Model) -> None:
     lines = page.lines("Try it", note="Type a value for each input, and read the prediction.")
     cells = [
         lines.add(
-            feature.name,
-            _typical(feature, model.task.training),
+            name,
+            _typical(feature, model.task.training) if source.filled is None else source.raw[0, position],
             Role.INPUT,
             format=feature.column.number_format or None,
         )
-        for feature in features
+        for position, (name, feature) in enumerate(zip(source.names, features, strict=True))
     ]
     for position, cell in enumerate(cells):
         _guard(page, source, position, cell)
     page.define("try_it", Range(cells[0].patch, (0, 0), (len(cells), 1)))
 
     table = page.workings.table("Try it", 1)
-    typed = table.column([feature.name for feature in features], [IF(cell == "", "", cell) for cell in cells])
+    typed = table.column(source.names, [IF(cell == "", "", cell) for cell in cells])
     checked = _checked(source, table, typed)
     prediction = _predicted(model, table, checked)
     if prediction.probability is not None:
@@ -172,31 +185,31 @@ def _typical(feature: Feature, training: Mask) -> Value:
     )
 
 
-def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model | Describer]) -> None:
+def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model | Describer]) -> Page:
     page = draft.page(SCORING_SHEET, "Score new rows", Rank.SCORING)
-    page.intro.add(
-        f"Type or paste up to {SCORING_ROWS} rows into the yellow cells. Predictions appear to their right."
-    )
+    page.intro.add(f"Type or paste up to {SCORING_ROWS} rows into the yellow cells, and read their results.")
     features: Sequence[Feature] = source.dataset.features
     table = page.table("", SCORING_ROWS, zone=Zone.ROWS)
     page.freeze(table)
     formats = [feature.column.number_format or None for feature in features]
-    typed = page.define(
-        "new_rows", table.column([feature.name for feature in features], None, Role.INPUT, format=formats)
-    )
+    typed = page.define("new_rows", table.column(source.names, None, Role.INPUT, format=formats))
     for position, cells in enumerate(typed.columns):
         _guard(page, source, position, cells)
 
     workings = page.workings.table("One line for each row of the Scoring sheet", SCORING_ROWS, zone=Zone.ROWS)
     is_typed = workings.column("cells typed", COUNTA(typed.row), format=WHOLE) > 0
-    checked = _checked(source, workings, typed)
+    fills = None
+    if any(feature.fill for feature in features):
+        switch = page.workings.lines("Blanks").add("fill them in", 0, note="excelml predict sets it to 1")
+        fills = page.define("fill_blanks", switch) == 1
+    checked = _checked(source, workings, typed, fills)
     is_shown = workings.column("is shown", is_typed * checked.is_usable, format=WHOLE) == 1
     for name, model in models.items():
         owner, key = f"{name}: " if len(models) > 1 else "", name.replace("-", "_")
         if isinstance(model, Describer):
             found = IF(is_shown, model.describe(workings, checked.x), "")
             cells = table.column(
-                [owner + header for header in model.headers], found, format=model.number_format
+                [prefixed(owner, header) for header in model.headers], found, format=model.number_format
             )
             page.define(f"{key}_prediction", cells)
             continue
@@ -210,7 +223,12 @@ def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model | Des
             ),
         )
         if prediction.probability is not None:
-            headers = [joined(owner, label) for label in _probability_labels(model, prediction.probability)]
+            headers = [prefixed(owner, label) for label in _probability_labels(model, prediction.probability)]
             shares = table.column(headers, IF(is_shown, prediction.probability, ""), format=PERCENT)
             page.define(f"{key}_probability", shares)
     page.signal(page.define("message", table.column("message", IF(is_typed, checked.message, ""))), "")
+    if source.filled is not None:
+        # Spare columns would push the results off the screen.
+        table.move_last(typed)
+        page.published["message"].cells.make_room([_FAULTS[0] * 2])
+    return page

@@ -19,7 +19,8 @@ MOST_POINTS = 1000
 def plain_inputs(task: Task) -> int:
     """How many inputs the table has if all are plain numbers, which can be a chart's axes; else 0."""
     features = task.dataset.features
-    return 0 if any(feature.is_category or feature.fill for feature in features) else len(features)
+    is_plain = not any(feature.is_category or feature.fill for feature in features)
+    return len(features) if is_plain and task.source.filled is None else 0
 
 
 def drawn(task: Task, *columns: tuple[Label, Range]) -> list[Range]:
@@ -33,18 +34,22 @@ def drawn(task: Task, *columns: tuple[Label, Range]) -> list[Range]:
 
 
 def points_by_class(
-    task: Task, x: Range, y: Range, code: Range, classes: Sequence[Label]
+    task: Task, x: Range, y: Range, code: Range, classes: Sequence[Label], spare: Sequence[Range] = ()
 ) -> list[Series[Range]]:
     """One series for each class; `code` is each row's position in `classes`.
 
     A series cannot skip a row without an error value, so rows of other classes hide under its first point.
+    `spare` has columns of x and y, with a place where each class hides if it has no point.
     """
     x, y, code = drawn(task, ("x", x), ("y", y), ("class", code))
     table = task.page.workings.table("Points of each class", x.height, zone=Zone.ROWS)
     firsts = task.page.workings.table("First point of each class", classes, corner="class")
     position = firsts.column("code", np.arange(len(classes)))
     first = firsts.column("row", IFERROR(MATCH(position, code, 0), 1), format="0")
-    hidden = firsts.column("x", INDEX(x, first)), firsts.column("y", INDEX(y, first))
+    places: list[Expr] = [INDEX(x, first), INDEX(y, first)]
+    for axis, place in enumerate(spare):
+        places[axis] = IF(INDEX(code, first) == position, places[axis], place)
+    hidden = firsts.column(["x", "y"], places).columns
     series: list[Series[Range]] = []
     for n in range(len(classes)):
         across, up = (

@@ -49,7 +49,7 @@ def rank_scores(task: Task, lines: Lines, rows: Weighted, word: str, prediction:
         spaced = np.linspace(1, score.height, count).round()
         row = table.column("sampled row", [None, *spaced.tolist(), None])[1:-1]
         sample = table.column("its score")[1:-1].fill(INDEX(score, row))
-    ordered = table.column("score of that rank")[1:-1].fill(Array(SMALL(sample, rank)))
+    ordered = table.column("score of that rank")[1:-1].fill(Array(IFERROR(SMALL(sample, rank), 0)))
     # Spreadsheets differ on which of two equal thresholds gets the rows, so a few last bits keep them apart.
     threshold = table.column("threshold")[1:-1].fill(ordered + rank * (ABS(ordered) * 5e-16 + 1e-300))
 
@@ -96,7 +96,7 @@ def _calibration(task: Task, rows: Weighted, word: str, score: Range, is_probabi
     groups = task.page.workings.table(f"Deciles of the score, {word} rows", _GROUPS)
     decile = groups.column("decile", np.arange(1, _GROUPS + 1))
     top = SMALL(rows.only(score), ROUNDUP(rows.size * decile / _GROUPS, 0))
-    edge = groups.column("up to", Array(top + _MARGIN * decile))
+    edge = groups.column("up to", Array(IFERROR(top, 0) + _MARGIN * decile))
     among = () if rows.is_all else (rows.weight, 1)
     running = groups.column("sum of scores so far", SUMIFS(score, score, "<=" & edge, *among))
     positives = groups.column("positive rows", format=COUNT)

@@ -59,7 +59,9 @@ class Points:
     def of(self, header: Label, cells: Range, *column: Expr) -> Range:
         return self.table.column(header, INDEX(cells, self.row, *column))
 
-    def by(self, x: Range, y: Range, code: Term, names: Sequence[Label], spare: Sequence[Range] = ()) -> list[Series[Range]]:
+    def by(
+        self, x: Range, y: Range, code: Term, names: Sequence[Label], spare: Sequence[Range] = ()
+    ) -> list[Series[Range]]:
         """One series for each of `names`, in which `code` is each point's position."""
         used = in_use(self.task)
         if isinstance(used, Expr):

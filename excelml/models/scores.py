@@ -7,7 +7,7 @@ import numpy as np
 from excelml.layout.expression import Expr
 from excelml.layout.functions import ABS, IFERROR, MAX, SQRT, SUM
 from excelml.layout.numbers import COUNT, PERCENT
-from excelml.layout.panels import joined
+from excelml.layout.panels import prefixed
 from excelml.layout.ranges import Range
 from excelml.models.ranking import rank_scores
 from excelml.models.sums import Weighted
@@ -72,8 +72,10 @@ def _assess_classes(task: Task, prediction: Prediction) -> None:
     note = f"accuracy of always guessing the commonest class of the {judged_word} rows"
     task.fit.add("base rate", MAX(counts) / judged.size, format=PERCENT, note=note, name="base_rate")
 
-    table = page.table(f"Confusion matrix, {judged_word} rows", [joined("actual ", name) for name in classes])
-    confusion = table.column([joined("predicted ", name) for name in classes], format=COUNT)
+    table = page.table(
+        f"Confusion matrix, {judged_word} rows", [prefixed("actual ", name) for name in classes]
+    )
+    confusion = table.column([prefixed("predicted ", name) for name in classes], format=COUNT)
     for position, column in enumerate(confusion.columns):
         column.fill(judged.sum((y == code.each) * (prediction.value == position)))
     page.publish("confusion", confusion)

@@ -41,6 +41,12 @@ class Outcome(NamedTuple):
         is_vague = isinstance(name, str) and (name.lower() in _VAGUE or not any(map(str.isalpha, name)))
         return f"{self.name} = {name}" if is_vague else name
 
+    @property
+    def positive(self) -> str:
+        """The second of two classes, for fixed text."""
+        name = self.event(1)
+        return name if isinstance(name, str) else "the positive class"
+
 
 class Source:
     """`raw` has one column for each of the dataset's features. `test` is None when every row trains."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,8 +15,8 @@ from excelml.layout.expression import Expr
 from excelml.layout.functions import IF, IFERROR, SUM
 from excelml.layout.numbers import WHOLE
 from excelml.layout.page import Page
-from excelml.layout.panels import Table, Zone
-from excelml.layout.ranges import Range
+from excelml.layout.panels import Label, Table, Zone
+from excelml.layout.ranges import Format, Range
 from excelml.models.encoding import Features
 from excelml.models.settings import Settings
 from excelml.models.source import Outcome, Source
@@ -74,7 +74,10 @@ class Task:
         self.fit = page.lines("Fit", zone=Zone.ANSWER)
         self.inputs = page.lines("Settings")
         shares_sheet = page is source.page
-        self.rows = source.table if shares_sheet else page.table("Rows", self.dataset.size, zone=Zone.ROWS)
+        self.shown = source.table if shares_sheet else page.table("Rows", self.dataset.size, zone=Zone.ROWS)
+        self.rows = self.shown
+        if source.filled is not None:
+            self.rows = page.workings.table("Rows, with the spare ones", self.dataset.size, zone=Zone.ROWS)
         if not (shares_sheet or self.is_trial):
             self.rows.column("row of the data", np.arange(1, self.dataset.size + 1), format=WHOLE)
         self.training, self.train = self.dataset.is_training, source.train
@@ -112,6 +115,13 @@ class Task:
         typed = self.settings.edited.get(name, value)
         cell = self.page.define(name, self.inputs.add(label, typed, Role.INPUT, note=note))
         return self.page.validate(cell, minimum=minimum, maximum=maximum, whole=isinstance(value, int))
+
+    def show(self, header: Label | Sequence[Label], cells: Expr, number_format: Format = None) -> Range:
+        """A column of `rows` where the user reads it. A template copies it, and leaves the spare rows empty."""
+        if self.shown is self.rows:
+            assert isinstance(cells, Range)
+            return cells
+        return self.shown.column(header, IF(self.train.weight == 1, cells, ""), format=number_format)
 
     def status(self) -> Range:
         """The cell for the live verdict. Ask for it first, to head the sheet, and `judge` it later."""

@@ -235,10 +235,10 @@ def test_new_rows_are_scored_or_explained(books):
     assert errors == [cells(book, "Scoring", "new_rows")[6][0]]
 
 
-def test_a_blank_is_filled_only_in_a_workbook_built_to_fill(books):
+def test_a_blank_gets_no_prediction_even_in_a_workbook_built_to_fill(books):
     book = after(books, "gappy typed")
-    assert named(book, "Scoring", "message")[0] == "年齢 is blank, so it is filled in"
-    assert 0 < named(book, "Scoring", "logistic_probability")[0] < 1
+    assert named(book, "Scoring", "message")[0] == "年齢 is blank"
+    assert not named(book, "Scoring", "logistic_probability")[0]
 
 
 def test_categories_have_drop_downs(books):

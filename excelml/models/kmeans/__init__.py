@@ -148,7 +148,9 @@ class KMeans:
         unsettled = f"not settled in {STEPS} steps: try other starting rows"
         task.judge(self.status, is_solved, unsettled if self.steps else REFIT)
         if self.steps:
-            verdict = IF(self.steps.lacks_start, "a starting row is not in use: change it", self.status.formula)
+            verdict = IF(
+                self.steps.lacks_start, "a starting row is not in use: change it", self.status.formula
+            )
             self.status.fill(verdict)
 
     def _inertias(self) -> dict[int, float]:

@@ -11,8 +11,9 @@ from excelml.layout.numbers import COUNT
 from excelml.layout.panels import Table
 from excelml.layout.ranges import Range
 from excelml.models.knn.other_k import score_against_k
-from excelml.models.knn.search import Search, refuse_if_too_large
+from excelml.models.knn.search import BALLOT, Search, refuse_if_too_large
 from excelml.models.knn.views import Tried, fit_chart, nearest_rows
+from excelml.models.scatter import in_use
 from excelml.models.task import Prediction, Task
 
 DEFAULT_K = 5
@@ -22,7 +23,14 @@ class Neighbours:
     def __init__(self, task: Task) -> None:
         self.task = task
         refuse_if_too_large(task)
-        asked = task.parameter("k", _chosen_k(task), "neighbours", "how many training rows decide", minimum=1)
+        asked = task.parameter(
+            "k",
+            _chosen_k(task),
+            "neighbours",
+            "how many training rows decide",
+            minimum=1,
+            maximum=BALLOT - 1 if task.settings.live else None,
+        )
         self.k = task.page.workings.lines("Neighbours").add(
             "k in use", MIN_OF(asked, task.train.size), format=COUNT, note="no more than the training rows"
         )
@@ -31,8 +39,9 @@ class Neighbours:
 
     def predict(self, table: Table, x: Range) -> Prediction:
         distances = self.search.distances(x)
-        reach = table.column("reach", self.search.reach(distances, self.k))
-        prediction = self.search.decide(table, distances <= reach.each, self.k)
+        counts = in_use(self.task) if table is self.task.rows else 1
+        reach = table.column("reach", self.search.reach(distances, self.k, counts))
+        prediction = self.search.decide(table, distances <= reach.each, self.k, counts=counts)
         return prediction._replace(explain=partial(self._explain, x, prediction))
 
     def report(self) -> None:

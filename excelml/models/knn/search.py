@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from excelml.errors import InputError
-from excelml.layout.expression import Expr, Function, Slot, flag
-from excelml.layout.functions import IF, SUMPRODUCT
-from excelml.layout.numbers import PERCENT, WHOLE
+from excelml.layout.expression import Expr, Function, Slot, Term, flag
+from excelml.layout.functions import IF, INT, SUMPRODUCT
+from excelml.layout.numbers import COUNT, PERCENT, WHOLE
 from excelml.layout.panels import Table, Zone, joined
 from excelml.layout.ranges import Range
 from excelml.models.kernel import squared_distances_to
@@ -21,6 +21,9 @@ from excelml.models.votes import class_codes, most_voted
 _STRETCH = 1e-12
 # Added to a squared distance: the first so that even 0 can be stretched, the second to rule a row out.
 _NEAR, FAR = 1e-200, 1e200
+
+# A template counts all its classes' votes in one pass: each class has three digits of the tally.
+BALLOT = 1000
 
 MOST_ROWS = 3000
 # LibreOffice takes most of a minute over this many.
@@ -45,6 +48,9 @@ class Search:
         if isinstance(trains := task.train.weight, Expr):
             self.offset = table.column("added first", IF(trains == 1, _NEAR, FAR), format="0E+000")
         self.codes = class_codes(task) if len(task.outcome.classes) > 2 else None
+        self.ballot = None
+        if task.settings.live and self.codes is not None:
+            self.ballot = table.column("ballot", BALLOT**task.y, format=COUNT)
 
     def distances(self, x: Range) -> Expr:
         """From the formula's own row of `x` to each row of the data: squared, and no two alike."""
@@ -53,23 +59,27 @@ class Search:
     def ordered(self, squared: Expr) -> Expr:
         return (squared + self.offset) * self.stretch
 
-    def reach(self, distances: Expr, k: Range) -> Expr:
-        return SUMPRODUCT(_SMALL(distances, k.each))
+    def reach(self, distances: Expr, k: Range, counts: Term = 1) -> Expr:
+        return _only_if(SUMPRODUCT(_SMALL(distances, k.each)), counts)
 
-    def decide(self, table: Table, is_near: Expr, k: Range, suffix: str = "") -> Prediction:
+    def decide(self, table: Table, is_near: Expr, k: Range, suffix: str = "", counts: Term = 1) -> Prediction:
         outcome = self.task.outcome
         if self.codes is not None:
-            headers = [joined(joined("share of ", name), suffix) for name in outcome.classes]
-            shares = table.column(
-                headers, SUMPRODUCT(is_near * (outcome.y == self.codes.each)) / k, format=PERCENT
-            )
+            headers = [joined("share of ", name, suffix) for name in outcome.classes]
+            votes = SUMPRODUCT(is_near * (outcome.y == self.codes.each))
+            if self.ballot is not None:
+                tally = table.column(
+                    f"tally{suffix}", _only_if(SUMPRODUCT(is_near * self.ballot), counts), format=COUNT
+                )
+                votes = INT(tally / BALLOT**self.codes) - BALLOT * INT(tally / BALLOT ** (self.codes + 1))
+            shares = table.column(headers, votes / k, format=PERCENT)
             return Prediction(
                 table.column(f"predicted code{suffix}", most_voted(shares), format=WHOLE), None, shares
             )
         mean = SUMPRODUCT(is_near * outcome.y) / k
         if not outcome.classes:
             return Prediction(table.column(f"prediction{suffix}", mean))
-        share = table.column(joined(joined("share of ", outcome.event(1)), suffix), mean, format=PERCENT)
+        share = table.column(joined("share of ", outcome.event(1), suffix), mean, format=PERCENT)
         wins = share >= 0.5 if self._positive_sorts_first() else share > 0.5
         return Prediction(table.column(f"predicted code{suffix}", flag(wins), format=WHOLE), share, share)
 
@@ -79,9 +89,16 @@ class Search:
         return len(target.classes) == 2 and target.positive == target.classes[0]
 
 
+def _only_if(search: Expr, counts: Term) -> Expr:
+    """A template's spare rows are not searched for, so that a small table is quick."""
+    return IF(counts == 1, search, 0) if isinstance(counts, Expr) else search
+
+
 def refuse_if_too_large(task: Task) -> None:
     """A recalculation passes over every pair of rows and every feature, once for the reach and each vote."""
     size, classes = task.dataset.size, len(task.outcome.classes)
+    if task.settings.live:
+        classes = min(classes, 2)
     pairs = _MOST_STEPS / ((task.x.width + 3) * (1 + (classes if classes > 2 else 1)))
     most = min(int(math.sqrt(pairs + _OTHER_ROWS**2 / 4) - _OTHER_ROWS / 2), MOST_ROWS)
     if size > most:

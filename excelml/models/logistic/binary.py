@@ -8,7 +8,7 @@ from excelml.layout.functions import ABS, AND, EXP, IF, LN, MAX, MMULT
 from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Table, Zone
 from excelml.layout.ranges import Range
-from excelml.models.logistic.charts import boundary_charts
+from excelml.models.logistic.charts import boundary_charts, score_chart
 from excelml.models.logistic.inference import infer
 from excelml.models.logistic.likelihood import (
     maximise,
@@ -35,6 +35,8 @@ class Binary:
             "threshold", 0.5, "threshold", "a probability above it predicts the positive class", maximum=1
         )
 
+        if task.source.filled is not None:
+            task.inputs.zone = Zone.ANSWER
         terms = [*["intercept"] * settings.intercept, *task.features.names]
         self.table = page.table("Coefficients", terms, corner="term", zone=Zone.ANSWER)
         self.b = b = self.table.column("coef", 0, Role.SOLVED) if by_solver else self.table.column("coef")
@@ -72,7 +74,7 @@ class Binary:
 
     def report(self) -> None:
         task, page = self.task, self.task.page
-        page.title += f": probability of {task.outcome.event(1)}"
+        page.title += f": probability of {task.outcome.positive}"
         if task.settings.intercept:
             page.publish("intercept", self.b[0, :])
         page.publish("coef", self.coef, task.features.names)
@@ -80,7 +82,9 @@ class Binary:
         if self.descent is None:
             task.judge(self.status, decrement <= TOLERANCE)
         else:
-            task.judge(self.status, AND(decrement <= TOLERANCE, self.descent.has_settled), "not converged")
+            remedy = "" if task.source.filled is None else ": type a penalty C, such as 1"
+            has_converged = AND(decrement <= TOLERANCE, self.descent.has_settled)
+            task.judge(self.status, has_converged, f"not converged{remedy}")
             if task.calculate().value(self.status) != SOLVED:
                 task.warn(
                     "not-converged",
@@ -91,7 +95,10 @@ class Binary:
             "share of positive rows", task.train.mean(task.y)
         )
         null = task.train.size * (share * LN(share) + (1 - share) * LN(1 - share))
-        measures_of_fit(task, self.mle, null, self.b.height)
-        boundary_charts(task, self.predict, self.constant, self.coef)
+        measures_of_fit(task, self.mle, null, task.source.width(task.x) + int(task.settings.intercept))
+        if task.source.filled is None:
+            boundary_charts(task, self.predict, self.constant, self.coef)
+        else:
+            score_chart(task, self.constant, self.coef)
         if self.descent is not None:
             self.descent.chart(task)

@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 
+import numpy as np
+
 from excelml.book.chart import GREY, Axis, Mark, Series
 from excelml.layout.expression import Term
-from excelml.layout.functions import IFERROR, MEDIAN_OF
+from excelml.layout.functions import IF, IFERROR, MEDIAN_OF
 from excelml.layout.panels import Table
 from excelml.layout.ranges import Range
-from excelml.models.plots import boundary_mark, curve, drawn, extent, plain_inputs, points_by_class
+from excelml.models.logistic.likelihood import probability
+from excelml.models.plots import between, boundary_mark, curve, drawn, extent, plain_inputs, points_by_class
+from excelml.models.sums import linear
 from excelml.models.task import Prediction, Task
+
+_POINTS = 101
 
 
 def boundary_charts(
@@ -28,6 +34,23 @@ def boundary_charts(
         _line_chart(task, intercept, coef)
     elif plain_inputs(task) == 2:
         region_chart(task, predict)
+
+
+def score_chart(task: Task, intercept: Term, coef: Range) -> None:
+    """For a template, whose features may be any number: the rows and the curve, against z."""
+    only = IF(task.source.width(task.x) == 1, IFERROR(-intercept / coef[0, :], "none"), "none")
+    task.fit.add("boundary", only, note="with one feature: where the probability is 0.5", name="boundary")
+    z = task.rows.column("z", linear(task.x, coef, intercept))
+    table = task.page.workings.table("Curve", _POINTS)
+    along = table.column(
+        "z", between(extent(task, "z", z), table.column("share", np.linspace(0, 1, _POINTS)))
+    )
+    series = [
+        Series("data", *drawn(task, ("z", z), ("y", task.y))),
+        Series("logistic", along, table.column("prob", probability(along)), Mark.LINE),
+    ]
+    up = Axis("probability", -0.2, 1.2, number_format="0.0")
+    task.page.chart("Probability of the positive class", "z = intercept + Σ coef × feature", up, series)
 
 
 def _curve_chart(task: Task, predict: Callable[[Table, Range], Prediction], boundary: Range | None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from excelml.layout.expression import Array, Expr, Term
-from excelml.layout.functions import ABS, EXP, IFERROR, INDEX, MMULT, NORMSDIST, NORMSINV, SQRT, TRANSPOSE
+from excelml.layout.functions import ABS, EXP, IF, IFERROR, INDEX, MMULT, NORMSDIST, NORMSINV, SQRT, TRANSPOSE
 from excelml.layout.numbers import P_VALUE
 from excelml.layout.panels import Table
 from excelml.layout.ranges import Range
@@ -44,6 +44,8 @@ def infer(task: Task, coefficients: Table, b: Range, prob: Range, strength: Rang
 
     error = coefficients.column("std error")
     spread = SQRT(INDEX(curvature.inverse, position, position)) / curvature.scale
+    if task.source.filled is not None:
+        spread = IF(task.source.filled.T == 1, spread, "")
     task.page.publish("std_error", error[-x.width :, :].fill(spread), names)
     if has_intercept:
         decrement += train.sum(residual) ** 2 / weight

@@ -8,10 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from excelml.book.appearance import Role
 from excelml.book.values import Floats
 from excelml.errors import ModelError
-from excelml.layout.expression import Array, Expr
-from excelml.layout.functions import EXP, IF, IFERROR, INDEX, MIN_OF, MINVERSE, MMULT, SQRT, SUMPRODUCT, SUMSQ
+from excelml.layout.expression import Array, Expr, Term
+from excelml.layout.functions import (
+    EXP,
+    IF,
+    IFERROR,
+    INDEX,
+    ISNUMBER,
+    MIN_OF,
+    MINVERSE,
+    MMULT,
+    SQRT,
+    SUMPRODUCT,
+    SUMSQ,
+)
 from excelml.layout.page import Page
 from excelml.layout.panels import Label
 from excelml.layout.ranges import Range
@@ -21,6 +34,7 @@ from excelml.models.task import Task
 # Separated classes drive z far beyond this size, so a fit that stays below it needs no test for them.
 _SUSPECT_Z = 12
 _FAR = 100
+_NO_PENALTY = 1e100
 _LARGEST_EXPONENT = 700
 
 
@@ -31,6 +45,12 @@ def probability(z: Expr) -> Expr:
 
 def penalty_input(task: Task) -> Range | None:
     strength = task.settings.C
+    if task.source.filled is not None:
+        note = "empty for no penalty; type 1 if the fit does not converge"
+        typed = task.page.define("penalty_C", task.inputs.add("C", None, Role.INPUT, note=note))
+        task.page.validate(typed, minimum=1e-9)
+        in_use = IF(ISNUMBER(typed) * (typed > 0), typed, _NO_PENALTY)
+        return task.page.workings.lines("Penalty").add("C in use", in_use)
     if strength is None or math.isinf(strength):
         return None
     return task.parameter(
@@ -40,7 +60,7 @@ def penalty_input(task: Task) -> Range | None:
 
 def objective(task: Task, likelihood: Range, slopes: Range, strength: Range | None) -> Range:
     """The cell to maximise."""
-    call = "LogisticRegression(C=%s)" % ("inf" if strength is None else f"{task.settings.C:g}")
+    call = "LogisticRegression(C=%s)" % f"{task.settings.C or math.inf:g}"
     penalty = (
         ""
         if strength is None
@@ -119,7 +139,7 @@ def invert(page: Page, names: Sequence[Label], information: Range) -> Curvature:
     return Curvature(scale, page.table("Its inverse", names).column(names, Array(MINVERSE(unit))))
 
 
-def measures_of_fit(task: Task, likelihood: Range, null: Expr, parameters: int) -> None:
+def measures_of_fit(task: Task, likelihood: Range, null: Expr, parameters: Term) -> None:
     note = "McFadden's: 1 − MLE / the MLE of the intercept alone"
     task.fit.add("pseudo-R²", IFERROR(1 - likelihood / null, "n/a"), note=note, name="pseudo_r_squared")
     task.fit.add(

@@ -87,7 +87,7 @@ def _counts(task: Task, size: Lines, table: Table, listed: Sequence[Variable]) -
     counts = [_count(task, one) for one in listed]
     count = page.publish("count", table.column("count", counts, format=COUNT_FORMAT), names)
     if dropped.lines:
-        gaps = [dropped.missing[one.source] for one in listed]
+        gaps = [dropped.missing[one.column.name] for one in listed]
         missing = table.column("missing in the source", gaps, Role.RECORDED, format=COUNT_FORMAT)
         size.add("rows left out", len(dropped.lines), Role.RECORDED, format=COUNT_FORMAT)
     else:
@@ -118,13 +118,12 @@ def _statistics(task: Task, table: Table, numbers: Sequence[Variable], count: Ra
 
 def _format_rows(task: Task, numbers: Sequence[Variable], statistics: dict[str, Range]) -> None:
     """Each row has its own unit, so its own number format. The spread of dates is a number of days."""
-    calculation = task.calculate()
-    spread = calculation.values(statistics["std_deviation"])
     for n, one in enumerate(numbers):
-        look = one.number_format or typical_format(calculation.values(one.cells)[:, 0])
+        known = one.column.values[~one.column.missing]
+        look = one.column.number_format or typical_format(known)
+        spread = look if "%" in look else typical_format(known - known.mean())
         for name, cells in statistics.items():
-            is_spread = name == "std_deviation" and "%" not in look
-            task.page.show_as(cells[n, :], typical_format(spread[n]) if is_spread else look)
+            task.page.show_as(cells[n, :], spread if name == "std_deviation" else look)
 
 
 def _correlations(task: Task, summary: Table, found: Variables) -> None:

@@ -51,7 +51,7 @@ def draw(task: Task, found: Variables, statistics: Mapping[str, Range]) -> None:
         for n in [*shown, *([len(found.numbers) - 1] if outcome and not classes else [])]:
             one = found.numbers[n]
             bars = [Series("", bins.middles[n, :], counts[n, :], Mark.BARS)]
-            alone.append(titled(task, one.name, "", "rows", bars, one.number_format or GENERAL))
+            alone.append(titled(task, one.name, "", "rows", bars, one.column.number_format or GENERAL))
         if outcome and shown:
             features = found.numbers[: len(shown)]
             if classes:
@@ -70,7 +70,7 @@ def draw(task: Task, found: Variables, statistics: Mapping[str, Range]) -> None:
     note += f" Only the first {MOST_CHARTS} columns are drawn: choose others with -x." * is_cut
     galleries = [("Histograms", note, alone)]
     if outcome:
-        galleries.append((f"Each feature against {outcome.source}", "", against))
+        galleries.append((f"Each feature against {outcome.column.name}", "", against))
     for title, note, charts in galleries:
         gallery = task.page.gallery(title, note=note.strip())
         for chart in charts:
@@ -127,7 +127,7 @@ def _by_class(
             Series[Range](name, bins.middles[n, :], counts[code][n, :], mark)
             for name, code in zip(names, classes, strict=True)
         ]
-        charts.append(titled(task, one.name, "", "rows", series, one.number_format or GENERAL))
+        charts.append(titled(task, one.name, "", "rows", series, one.column.number_format or GENERAL))
     return charts
 
 
@@ -146,7 +146,7 @@ def _scatters(task: Task, features: Sequence[Variable], outcome: Variable) -> li
     for one in features:
         across, up = _paired(points, one, outcome) if y is None else (points.of(one.name, one.cells), y)
         series = [Series("", across, up)]
-        charts.append(titled(task, one.name, "", outcome.name, series, one.number_format or GENERAL))
+        charts.append(titled(task, one.name, "", outcome.name, series, one.column.number_format or GENERAL))
     return charts
 
 
@@ -168,8 +168,8 @@ def _levels(
 ) -> list[Chart[Range]]:
     """How often each level occurs, and then what the target is at each."""
     assert one.levels is not None
-    table = task.page.workings.table(f"Rows at each level of {one.source}", one.levels.height)
-    level = table.column("level", one.levels, format=one.number_format or GENERAL)
+    table = task.page.workings.table(f"Rows at each level of {one.column.name}", one.levels.height)
+    level = table.column("level", one.levels, format=one.column.number_format or GENERAL)
     is_level: Expr = (one.cells == level.each) * (one.cells != "")
     rows = table.column("rows", SUMPRODUCT(is_level), format=COUNT_FORMAT)
     charts = [titled(task, one.name, "", "rows", [Series("", level, rows, Mark.BARS)])]
@@ -188,7 +188,9 @@ def _levels(
 
 
 def _class_sizes(task: Task, outcome: Variable) -> Chart[Range]:
-    table = task.page.workings.table(f"Rows of each {outcome.source}", task.outcome.classes, corner="class")
+    table = task.page.workings.table(
+        f"Rows of each {outcome.column.name}", task.outcome.classes, corner="class"
+    )
     code = table.column("code", np.arange(table.length))
     rows = table.column("rows", COUNTIF(outcome.cells, code), format=COUNT_FORMAT)
-    return titled(task, outcome.source, "", "rows", [Series("", table.labels, rows, Mark.BARS)])
+    return titled(task, outcome.column.name, "", "rows", [Series("", table.labels, rows, Mark.BARS)])

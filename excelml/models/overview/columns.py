@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 from typing import NamedTuple
 
+from excelml.data.column import Column
 from excelml.layout.expression import Expr
 from excelml.layout.functions import IF
 from excelml.layout.panels import Label, joined
@@ -15,12 +16,11 @@ _COUNTED = " (counted)"
 
 
 class Variable(NamedTuple):
-    """`source` is its name in the user's table. A category has `levels`, and class codes have `labels`."""
+    """`column` is how it came in. A category has `levels`, and class codes have `labels`."""
 
     name: Label
-    source: str
+    column: Column
     cells: Range
-    number_format: str = ""
     levels: Range | None = None
     labels: Range | None = None
 
@@ -49,7 +49,7 @@ def variables(task: Task) -> Variables:
         )
 
     every = [
-        Variable(names[n], feature.name, raw[:, n], feature.column.number_format, source.levels.get(n))
+        Variable(names[n], feature.column, raw[:, n], source.levels.get(n))
         for n, feature in enumerate(features)
     ]
     groups = groupby(range(len(every)), key=lambda n: n in source.levels)
@@ -83,4 +83,4 @@ def _outcome(task: Task) -> Variable | None:
     if not task.train.is_all or (cells is not raw and column.missing.any()):
         header = joined(name, _COUNTED)
         cells = task.rows.column(header, _counted(task, raw, cells), format=column.number_format or "General")
-    return Variable(name, column.name, cells, column.number_format, labels=raw if outcome.classes else None)
+    return Variable(name, column, cells, labels=raw if outcome.classes else None)

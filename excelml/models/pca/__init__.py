@@ -10,8 +10,8 @@ from excelml.book.appearance import Role
 from excelml.book.values import Floats
 from excelml.errors import InputError
 from excelml.layout.expression import Array
-from excelml.layout.functions import MAX_OF, MMULT, SUMPRODUCT, TRANSPOSE
-from excelml.layout.panels import Table, joined
+from excelml.layout.functions import IF, MAX_OF, MMULT, SUMPRODUCT, TRANSPOSE
+from excelml.layout.panels import Label, Table, joined
 from excelml.layout.ranges import Range
 from excelml.models.encoding import Features
 from excelml.models.new_rows import Describer
@@ -32,7 +32,9 @@ class Components:
         self.status = task.status()
         count = _count(task)
         kept = task.settings.components or count
-        self.names = [f"PC{n + 1}" for n in range(count)]
+        self.names: list[Label] = [f"PC{n + 1}" for n in range(count)]
+        if (filled := task.source.filled) is not None:
+            self.names = [IF(filled[:, n] == 1, name, "") for n, name in enumerate(self.names)]
         self.centred = task.features if task.settings.standardize else _centred(task)
 
         note = "Each row has unit length, and its largest weight is positive."

@@ -23,7 +23,7 @@ from excelml.layout.functions import (
     TRANSPOSE,
 )
 from excelml.layout.numbers import PERCENT, SCIENTIFIC
-from excelml.layout.panels import Zone
+from excelml.layout.panels import Label, Zone
 from excelml.layout.ranges import Range
 from excelml.models.scatter import Points
 from excelml.models.task import NOT_SOLVED, REFIT, SOLVED, TOLERANCE, Task
@@ -37,13 +37,15 @@ _MOST_BARS, _MOST_BESIDE_CHARTS = 24, 6
 
 
 def report(
-    task: Task, status: Range, covariance: Range, vectors: Range, names: Sequence[str], scores: Range
+    task: Task, status: Range, covariance: Range, vectors: Range, names: Sequence[Label], scores: Range
 ) -> None:
     page, kept = task.page, scores.width
     task.objective = (
         "Each component is the direction of unit length along which the centred rows vary most, at right "
         "angles to those before it: an eigenvector of their covariance matrix. "
-        f"In scikit-learn: PCA({kept})" + ", after StandardScaler()" * task.settings.standardize + "."
+        f"In scikit-learn: PCA({task.settings.components or ''})"
+        + ", after StandardScaler()" * task.settings.standardize
+        + "."
     )
     features = page.workings.table("Spread of each feature", task.features.names, corner="feature")
     position = features.column("position", np.arange(1, vectors.width + 1))
@@ -74,7 +76,7 @@ def report(
     page.publish("components", vectors[:kept, :], dimensions=2)
     page.define("loadings", page.heat_map(loadings))
     page.define("covariance", covariance)
-    page.define("scores", scores)
+    page.define("scores", task.show(names[:kept], scores))
     _charts(task, ratio, cumulative, scores)
 
 
@@ -83,7 +85,7 @@ def _check(
     status: Range,
     covariance: Range,
     vectors: Range,
-    names: Sequence[str],
+    names: Sequence[Label],
     eigenvalue: Range,
     whole: Range,
     deviation: Range,

@@ -11,7 +11,7 @@ import numpy as np
 from excelml.book.appearance import Role
 from excelml.errors import InputError, ModelError
 from excelml.layout.expression import Expr, flag
-from excelml.layout.functions import IF, MMULT, ROUND, SUM, SUMPRODUCT, SUMSQ
+from excelml.layout.functions import IF, MMULT, ROUND, SUM, SUMPRODUCT, SUMSQ, TRANSPOSE
 from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Label, Table, Zone, joined
 from excelml.layout.ranges import Range
@@ -51,7 +51,7 @@ class Machine:
 
         side = (task.y == self.plus) - (task.y == self.minus)
         self.t = t = rows.column(self.headers("side"), task.train.weight * side, format=WHOLE)
-        self.a = a = rows.column(_multiplier_headers(len(classes)), 0, Role.SOLVED)
+        self.a = a = task.shown.column(_multiplier_headers(len(classes)), 0, Role.SOLVED)
         self.at = at = rows.column(self.headers("side × multiplier"))
         for position, pair in enumerate(sides):
             first, second = sorted(pair)
@@ -61,7 +61,9 @@ class Machine:
         self.coef = self._coefficients() if self.gamma is None else None
         self.pull = pull = rows.column(self.headers("kernel sum"))
         pull.fill(self._kernel_sum(task.x) if self.gamma is None else own_kernel_sums(task.x, at, self.gamma))
-        length = SUMPRODUCT(at.column.T * pull.column.T) if self.coef is None else SUMSQ(self.coef.column.T)
+        length = (
+            MMULT(TRANSPOSE(at.column.T), pull.column.T) if self.coef is None else SUMSQ(self.coef.column.T)
+        )
         self.length = self.figures.column("|w|²", length)
         self.dual = self.figures.column("dual", SUMPRODUCT(at.column.T * t.column.T) - self.length / 2)
         self.intercept = intercepts(self.figures, t, pull)

@@ -39,9 +39,9 @@ def report(machine: Machine) -> None:
     )
     is_support = task.train.weight * MAX(machine.a.row) > largest
     marks = task.rows.column("support vector", IF(is_support, _MARK, ""))
-    page.define("support", marks)
+    page.define("support", task.show("support vector", marks))
     page.define("multipliers", machine.a)
-    page.define("decision", machine.decision)
+    page.define("decision", task.show(machine.headers("decision"), machine.decision))
     note = "the rows with a multiplier above 0: they alone set the boundary"
     task.fit.add(
         "support vectors", SUMPRODUCT(flag(marks == _MARK)), format=COUNT, note=note, name="n_support"

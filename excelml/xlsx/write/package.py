@@ -20,7 +20,7 @@ from excelml.formula.render import render
 from excelml.xlsx.write.charts import add_chart
 from excelml.xlsx.write.refusals import check_book
 from excelml.xlsx.write.rows import sheet_rows
-from excelml.xlsx.write.styles import Styles, add_highlight, add_validation
+from excelml.xlsx.write.styles import Styles, add_highlight, add_reformat, add_validation
 
 # The same input gives the same bytes, so the file carries no clock time.
 _CREATED = datetime(2000, 1, 1)
@@ -82,6 +82,8 @@ def _add_sheet(workbook: Any, book: Book, sheet: Sheet, appearance: Appearance) 
         add_chart(workbook, worksheet, book, placed)
     for validation in appearance.validations:
         add_validation(worksheet, validation)
+    for reformat in appearance.reformats:
+        add_reformat(workbook, worksheet, reformat)
     for highlight in appearance.highlights:
         add_highlight(workbook, worksheet, highlight)
 

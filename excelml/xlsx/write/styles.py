@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from excelml.book.appearance import Highlight, Role, Style, Validation
+from excelml.book.appearance import Highlight, Reformat, Role, Style, Validation
 from excelml.formula.render import render
 from excelml.formula.tree import Constant, Ref
 
@@ -67,6 +67,13 @@ def add_validation(worksheet: Any, validation: Validation) -> None:
             "error_message": " ".join(["Type a whole number" if whole else "Type a number", *limits]) + ".",
         }
     worksheet.data_validation(*area[1:], rule)
+
+
+def add_reformat(workbook: Any, worksheet: Any, reformat: Reformat) -> None:
+    area, when, number_format = reformat
+    look = workbook.add_format({"num_format": number_format})
+    rule = {"type": "formula", "criteria": "=" + render(when, area.top, area.left), "format": look}
+    worksheet.conditional_format(*area[1:], rule | {"stop_if_true": True})
 
 
 def add_highlight(workbook: Any, worksheet: Any, highlight: Highlight) -> None:

@@ -1,0 +1,75 @@
+"""What `build` decides from the values, a template must be ready for, whatever they turn out to be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from excelml.book.appearance import Role
+from excelml.layout.expression import Applied, Array, Expr
+from excelml.layout.functions import ABS, IFERROR
+from excelml.layout.numbers import GENERAL, SCIENTIFIC
+from excelml.layout.page import Page
+from excelml.layout.panels import Lines, Panel, Table
+from excelml.layout.ranges import Patch, Range
+from excelml.models.scores import UNDEFINED
+
+_HIDDEN = ";;;"
+_NUMBER, _HEADER, _LABEL = "-00000.0000", "0" * 15, "0" * 26
+
+
+def _patches(page: Page) -> Iterator[Patch]:
+    return (patch for panel in page.panels for _, patch in panel.patches)
+
+
+def _is_live(patch: Patch) -> bool:
+    return any(isinstance(content, Expr) for content in patch.contents.values())
+
+
+def guard(page: Page) -> None:
+    """A formula that has no answer for the pasted table reads n/a. The status cell gives the cause."""
+    for patch in _patches(page):
+        for place, content in patch.contents.items():
+            if isinstance(content, Array):
+                patch.contents[place] = Array(_guarded(content.formula))
+            elif isinstance(content, Expr):
+                patch.contents[place] = _guarded(content)
+
+
+def _guarded(formula: Expr) -> Expr:
+    is_safe = isinstance(formula, Range) or (isinstance(formula, Applied) and formula.function is IFERROR)
+    return formula if is_safe else IFERROR(formula, UNDEFINED)
+
+
+def plain_numbers(page: Page) -> None:
+    for patch in _patches(page):
+        patch.number_format = patch.number_format or GENERAL
+
+
+def fit_any_table(page: Page) -> None:
+    """Leave room for long names, hide what belongs to a spare one, and show numbers of any size."""
+    for panel in page.panels:
+        for cells, caption in _captioned(panel):
+            page.show_when(cells, caption == "", _HIDDEN)
+    for patch in _patches(page):
+        if patch.role in (Role.HEADER, Role.LABEL) and _is_live(patch):
+            patch.room_for = _HEADER if patch.role is Role.HEADER else _LABEL
+        elif patch.role in (Role.FORMULA, Role.SOLVED) and patch.number_format in (None, "0.00", "#,##0.00"):
+            size = ABS(patch.cells)
+            is_tiny = (size > 0) * (size < 0.001) if patch.number_format is None else 0
+            page.show_when(patch.cells, (size >= 1e5) + is_tiny, SCIENTIFIC)
+            patch.number_format, patch.room_for = patch.number_format or "0.0000", patch.room_for or _NUMBER
+
+
+def _captioned(panel: Panel) -> Iterator[tuple[Range, Range]]:
+    """Cells whose label or header is a formula, and so may be empty, each with that caption."""
+    patches = [patch for _, patch in panel.patches]
+    if isinstance(panel, Lines):
+        for label, value in zip(patches, patches[1:], strict=False):
+            if label.role is Role.LABEL and _is_live(label):
+                yield value.cells, label.cells
+    elif isinstance(panel, Table):
+        if hasattr(panel, "labels") and _is_live(panel.labels.patch):
+            yield Range(panel.labels.patch, (0, 0), (panel.length, panel.width)), panel.labels
+        for header, body in zip(patches, patches[1:], strict=False):
+            if header.role is Role.HEADER and _is_live(header) and body.role is not Role.INPUT:
+                yield body.cells, header.cells
