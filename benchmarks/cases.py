@@ -117,8 +117,9 @@ def check(shape: str, size: tuple[int, ...], seed: int) -> Contest:
 
 def sweep(seed: int) -> Contest:
     one_solve = solve("transport", (4, 5), seed).command
-    steps = "A13=0.02:20:0.02"
-    return Contest(*_ours("sweep", "in.xlsx", flags=("--vary", steps), vary=[steps]), {}, yardstick=one_solve)
+    cell, steps = "A13", "0.02:20:0.02"
+    ours = _ours("sweep", "in.xlsx", flags=("--vary", f"{cell}={steps}"), vary={cell: steps})
+    return Contest(*ours, {}, yardstick=one_solve)
 
 
 def usage(seed: int) -> Contest:

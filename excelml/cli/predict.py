@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _MOST_ROWS, _MOST_COLUMNS = 10, 6
 
 
-@click.command("predict", cls=Job, writes=True, on_failure={"output": None, "columns": {}})
+@click.command("predict", cls=Job, writes=True, on_failure={"output": None, "rows": 0, "predicted": 0})
 @click.argument("book")
 @click.argument("data")
 @click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx table.")
@@ -27,7 +27,12 @@ def command(book: str, data: str, **options: Any) -> Outcome:
 
     result = predict(book, data, **options)
     errors = [] if result.predicted else [Notice("no-prediction", "No row has a prediction.")]
-    fields = {name: getattr(result, name) for name in ("output", "predicted", "lines", "columns", "notes")}
+    fields: dict[str, object] = {
+        "output": result.output,
+        "rows": len(result.lines),
+        "predicted": result.predicted,
+    }
+    fields |= {"columns": list(result.columns), "notes": result.notes}
     return Outcome(fields, lambda: "\n".join(_lines(result)), result.warnings, errors, len(errors))
 
 

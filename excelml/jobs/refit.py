@@ -211,9 +211,7 @@ def _refuse_loss(
         )
     ]
     if stranded:
-        faults.append(
-            f"It would strand the references of {_named(stranded)}: those cells move or vanish"
-        )
+        faults.append(f"It would strand the references of {_named(stranded)}: those cells move or vanish")
     if faults:
         raise InputError(
             "would-overwrite" if lost or taken else "would-strand",
@@ -273,7 +271,7 @@ def _cautions(
 def _notes(options: Mapping[str, Any], plans: Mapping[str, SheetPlan], redrawn: list[str]) -> Iterator[str]:
     for model, inputs in options.get("inputs", {}).items():
         yield from (f"For {model}, {name} is {value:g}, as typed." for name, value in inputs.items())
-    if fresh := [name for name, plan in plans.items() if not plan.is_patched and name != ABOUT_SHEET]:
+    if fresh := [name for name, plan in plans.items() if not plan.has_same_places and name != ABOUT_SHEET]:
         yield f"Laid out afresh, with our own formats and charts: {listed(fresh, 20)}."
     if redrawn:
         yield f"Charts were drawn afresh on {listed(redrawn, 20)}."

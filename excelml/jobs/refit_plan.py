@@ -39,7 +39,8 @@ class SheetPlan:
     def __init__(self, survey: Survey, sheet: Sheet, record: SheetRecord, rows: RowChange) -> None:
         self.survey, self.sheet, self.record, self.rows = survey, sheet, record, rows
         self.items = Items(record.items)
-        self.is_patched = self._has_same_layout()
+        self.has_same_places = self._has_same_places()
+        self.is_patched = self.has_same_places and self._has_same_formulas()
         self.kept: list[Area] = []
         self.overrides: list[Area] = []
         self.lost: list[Area] = []
@@ -48,13 +49,14 @@ class SheetPlan:
         if not self.is_patched:
             self.lost += self._covering_ranges()
 
-    def _has_same_layout(self) -> bool:
+    def _has_same_places(self) -> bool:
         old, new = self.survey.record, self.record
         if [item[:2] for item in old.items] != [item[:2] for item in new.items]:
             return False
-        if old.rule_content != new.rule_content:
-            return False
-        if self.sheet.name == self.rows.old.sheet and self.rows.old != self.rows.new:
+        return self.sheet.name != self.rows.old.sheet or self.rows.old == self.rows.new
+
+    def _has_same_formulas(self) -> bool:
+        if self.survey.record.rule_content != self.record.rule_content:
             return False
         theirs = Cells(map(Block, self.survey.theirs))
         return all(

@@ -85,10 +85,15 @@ class Rewrite:
             self.redrawn.append(plan.sheet.name)
 
     def _lay_out(self, plan: SheetPlan) -> None:
-        survey = plan.survey
-        ours = list(filter(None, survey.our_charts))
-        drawing = renew_charts(self._grafter, survey.frame, ours, range(len(plan.record.charts)))
-        renew_cells(self._grafter, survey.frame, plan.kept, survey.record.rules, drawing)
+        survey, drawing = plan.survey, None
+        if plan.has_same_places:
+            self._redraw(plan)
+        else:
+            ours = list(filter(None, survey.our_charts))
+            drawing = renew_charts(self._grafter, survey.frame, ours, range(len(plan.record.charts)))
+        renew_cells(
+            self._grafter, survey.frame, plan.kept, survey.record.rules, drawing, plan.has_same_places
+        )
 
     def _series(self, series: Node) -> Floats | None:
         sheet = self.finished.book.sheet(series.sheet or "") if isinstance(series, Ref) else None

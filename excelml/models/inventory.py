@@ -77,7 +77,9 @@ def values_checksum(values: Floats) -> int:
     if values.size > 1000 and all_numbers(values):
         return zlib.crc32(np.ascontiguousarray(values, "<f4")) >> 8
     cells = unbox_all(values.ravel())
-    return checksum([f"{c + 0.0:.{_DIGITS}g}" if isinstance(c, float) else str(c or "").strip() for c in cells])
+    return checksum(
+        [f"{c + 0.0:.{_DIGITS}g}" if isinstance(c, float) else str(c or "").strip() for c in cells]
+    )
 
 
 def title_checksum(title: str) -> int:
@@ -200,7 +202,9 @@ def read_inventory(book: Book, sheet: str) -> dict[str, SheetRecord] | None:
     """None if it is missing or damaged."""
     try:
         unpacker = zlib.decompressobj()
-        plain = json.loads(unpacker.decompress(binascii.a2b_base64("".join(_stored_text(book, sheet))), 10**8))
+        plain = json.loads(
+            unpacker.decompress(binascii.a2b_base64("".join(_stored_text(book, sheet))), 10**8)
+        )
         return {
             name: SheetRecord(
                 [

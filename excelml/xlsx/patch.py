@@ -90,7 +90,8 @@ class Patch:
         with self.file.reading():
             for part in self.file.package:
                 folder, name = posixpath.split(part.lower())
-                if folder.endswith("charts") and name.startswith("chart") and name.endswith(".xml"):
+                is_chart = folder.endswith("charts") and name.startswith("chart") and name.endswith(".xml")
+                if is_chart and part not in self.parts:
                     self.edits[part] += refreshed_points(
                         self.tree(part), partial(self._points, computed, ask_all)
                     )
@@ -151,7 +152,7 @@ class Patch:
     def write(self, stream: BinaryIO) -> None:
         with self.file.reading():
             for name, changes in self._changes.items():
-                sheet = SheetPatch(self._sheet(name), self.file.source(name), _flattened(changes))
+                sheet = SheetPatch(self.file.source(name), _flattened(changes))
                 self.parts.setdefault(self.file.tabs[name], sheet.pieces())
                 if len(sheet.lost_formulas):
                     self.drop_calculation_chain()

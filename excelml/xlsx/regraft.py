@@ -31,12 +31,22 @@ _NO_DRAWING = b'<wsDr xmlns="http://schemas.openxmlformats.org/drawingml/2006/sp
 _SHARED = re.compile(rb"""<((?:\w+:)?f)\s[^>]*\bt=["']shared["'][^>]*?(?:/>|>[^<]*</\1>)""")
 # Our writer spells rows and cells one way, and `<` stands for nothing else.
 _CELL = re.compile(rb'<c r="([A-Z]+)\d.*?(?=<c r=|\Z)', re.DOTALL)
+_STYLE, _ROW = re.compile(rb'<c r="(\w+)" s="(\d+)'), re.compile(rb'<row r="(\d+)"[^>]*>')
+_ROW_LOOKS = re.compile(rb'\s(?:s|customFormat|ht|customHeight|hidden|outlineLevel)="[^"]*"')
 
 
 def renew_cells(
-    grafter: Grafter, old: Frame, kept: Sequence[Area], our_rules: Collection[Area], drawing: str | None
+    grafter: Grafter,
+    old: Frame,
+    kept: Sequence[Area],
+    our_rules: Collection[Area],
+    drawing: str | None,
+    keep_looks: bool,
 ) -> None:
-    """Take the donor's cells, widths and rules. The user's `kept` cells go over them."""
+    """Take the donor's cells, widths and rules. The user's `kept` cells go over them.
+
+    With `keep_looks`, cells, rows and columns keep the formats and sizes that they have.
+    """
     xml = grafter.sheet_xml(old.sheet)
     start, end = xml.index(b"<sheetData>") + len(b"<sheetData>"), xml.rindex(b"</sheetData>")
     new = markup.parse(xml[:start] + xml[end:])
@@ -44,10 +54,12 @@ def renew_cells(
     theirs = [(part.tag, _without_rules(old, part, our_rules)) for part in old.tree.children]
     held = {tag: b"".join(source for own, source in theirs if own == tag) for tag in _ORDER}
 
-    rows = _with_cells(xml[start:end], _kept_cells(old, kept))
+    rows = _with_looks(xml[start:end], old) if keep_looks else xml[start:end]
+    rows = _with_cells(rows, _kept_cells(old, kept))
     held["sheetData"] = element("sheetData", rows, xmlns=_MAIN if old.tree.prefix else None)
     held["dimension"] = _dimension(old, new, kept)
-    held["sheetViews"], held["cols"] = ours["sheetViews"], _columns(old, new)
+    if not keep_looks:
+        held["sheetViews"], held["cols"] = ours["sheetViews"], _columns(old, new)
     held["conditionalFormatting"] = ours["conditionalFormatting"] + held["conditionalFormatting"]
     held["dataValidations"] = _validations(old, new, our_rules)
     if drawing:
@@ -127,6 +139,21 @@ def _kept_cells(old: Frame, kept: Sequence[Area]) -> dict[int, dict[int, bytes]]
             opening = markup.with_attributes(source[:opened], r=cell_name(row, column))
             found.setdefault(row, {})[column] = opening + source[opened:]
     return found
+
+
+def _with_looks(xml: bytes, old: Frame) -> bytes:
+    source, listing = old.file.source(old.sheet)
+    cells = zip(
+        *(field.tolist() for field in (listing.cells.rows, listing.cells.columns, listing.cells.styles)),
+        strict=True,
+    )
+    styles = {cell_name(row, column).encode(): b"%d" % style for row, column, style in cells}
+    rows = {
+        row + 1: _ROW_LOOKS.findall(source, start, markup.open_tag_end(source, start))
+        for row, start in zip(listing.rows.rows.tolist(), listing.rows.starts.tolist(), strict=True)
+    }
+    xml = _STYLE.sub(lambda cell: b'<c r="%b" s="%b' % (cell[1], styles.get(cell[1], cell[2])), xml)
+    return _ROW.sub(lambda row: b'<row r="%b"%b>' % (row[1], b"".join(rows.get(int(row[1]), ()))), xml)
 
 
 def _with_cells(xml: bytes, cells: dict[int, dict[int, bytes]]) -> bytes:

@@ -133,7 +133,7 @@ def test_rows_that_cannot_be_predicted_are_named_and_text_stays_text(tmp_path):
     with open("new.predicted.csv", encoding="utf-8-sig", newline="") as stream:
         columns = list(zip(*csv.reader(stream), strict=True))
     assert columns[0] == ("'=note", "'=SUM(A1)", "007", "café", "'@x")
-    first = repr(found["columns"]["predicted y"][0])
+    first = repr(answers(book, pd.DataFrame({"a": [0.5], "b": [0], "colour": ["red"]}))[0])
     assert columns[4] == ("predicted y", first, first, "", "")
     assert run(book, "new.csv", exit_code=2)["errors"][0]["code"] == "output-exists"
 

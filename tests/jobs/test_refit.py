@@ -214,12 +214,27 @@ def test_an_edited_formula_is_kept_while_the_rows_are_as_many():
     def edit(book):
         cells(book, "logistic", "AIC")[0][0].value = "=MLE*3"
 
-    path = edited(built(), "changed.xlsx", edit)
+    path = edited(built(C=1), "changed.xlsx", edit)
     result = excelml.refit(path, MORE[:30])
     book = stored(result.workbook)
     assert named(book, "logistic", "AIC") == pytest.approx(3 * named(book, "logistic", "MLE"))
     assert [warning.code for warning in result.warnings] == ["edited-formulas"]
     assert f"your cells logistic!{cells(book, 'logistic', 'AIC')[0][0].coordinate}." in refusal(path, MORE)
+
+
+def test_formats_survive_when_only_a_formula_must_be_renewed():
+    def edit(book):
+        sheet, first = book["logistic"], data(book)[0][0]
+        first.font, sheet.row_dimensions[first.row].height = Font(strike=True), 40
+        sheet.column_dimensions["A"].width = 55
+        cells(book, "logistic", "MLE")[0][0].value = None
+
+    result = excelml.refit(edited(built(), "changed.xlsx", edit))
+    assert_fits(result, TABLE)
+    book = openpyxl.load_workbook(result.workbook)
+    sheet, first = book["logistic"], data(book)[0][0]
+    assert (first.font.strike, sheet.row_dimensions[first.row].height) == (True, 40)
+    assert (sheet.column_dimensions["A"].width, named(book, "logistic", "MLE")[0]) == (55, "=")
 
 
 def test_cells_in_the_way_and_stranded_references_are_named(tmp_path):
