@@ -184,7 +184,7 @@ def _gamma(task: Task) -> Range:
     middle = lines.add("mean of all values", IF(SUM(used) > 0, SUM(means) / SUM(used), 0))
     spread = lines.add("features × variance", SUM(variances) + SUMPRODUCT(used * (means - middle) ** 2))
     default = task.inputs.add(
-        "γ", IF(spread > 0, 1 / spread, 1), note="from the data's spread: type over it to choose"
+        "gamma (γ)", IF(spread > 0, 1 / spread, 1), note="from the data's spread: type over it to choose"
     )
     return task.page.define("gamma", default)
 
