@@ -82,7 +82,7 @@ def no_point(statement: Statement, x: Floats | None, stopped_by: str | None) -> 
         amounts = model.limits.excess(model.program.values(x[None])[0, 1:])
         missed = np.argsort(-misses, kind="stable")[: np.count_nonzero(misses > 1e-7)]
         worst = [
-            f"{entry_text(statement, int(statement.row_entries[row]))}, by {amounts[row]:.6g}"
+            f"{entry_text(statement, int(statement.row_entries[row]))} by {amounts[row]:.6g}"
             for row in missed[:_MOST_NAMED]
         ]
         text += f"; the nearest values miss {listed(worst, len(missed))}" if worst else ""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -12,15 +13,32 @@ from excelml.solver.space import Space
 
 # A whole number with no more values than this tries them all.
 _FEW_VALUES = 200
-_LONGEST_SEGMENT = 3
+# A stretch of a permutation is turned by so many places, reversed if by 0, or has its ends swapped.
+_SWAP = 99
 
 # How many neighbours there are of one kind, and how to make those with given numbers.
 Family = tuple[int, Callable[[Indices], Floats]]
 
 
+class Record:
+    """How often each kind of move has paid. One that does not is tried less and less often."""
+
+    def __init__(self, random: np.random.Generator) -> None:
+        self.random = random
+        self.tries, self.gains = Counter[Hashable](), Counter[Hashable]()
+
+    def is_worth_trying(self, kind: Hashable) -> bool:
+        return self.random.random() < 4 * (self.gains[kind] + 1) / (self.tries[kind] + 1)
+
+    def note(self, kind: Hashable, tries: int, gains: int) -> None:
+        self.tries[kind] += tries
+        self.gains[kind] += gains
+
+
 class Moves:
     def __init__(self, space: Space) -> None:
         self.space, self.random, model = space, space.random, space.model
+        self.record = Record(self.random)
         self.permutations = model.permutations
         is_plain = space.width > 0
         for group in model.permutations:
@@ -32,16 +50,24 @@ class Moves:
         )
         self.lines = [line for line in model.lines() if len(line) > 1 and is_plain[line].all()]
 
-    def neighbours(self, x: Floats, batch: int, most: int) -> Iterator[Floats]:
-        """Batches of points, the simplest moves first, with at most `most` of each kind."""
-        for count, make in self._families(x, batch):
+    def neighbours(self, x: Floats, batch: int, settled: Floats | None = None) -> Iterator[Floats]:
+        """Batches of points, the simplest moves first. To stop taking them is to say that the last one paid.
+
+        `settled` is a point with no better neighbour, so only reorderings near what differs from it are made.
+        """
+        most = max(4 * batch, 2 * len(x))
+        for kind, (count, make) in enumerate(self._families(x, batch, settled)):
+            if not count or (settled is not None and not self.record.is_worth_trying(kind)):
+                continue
             numbers = self.random.choice(count, min(count, most), replace=False)
+            self.record.note(kind, 1, 1)
             for first in range(0, len(numbers), batch):
                 yield make(numbers[first : first + batch])
+            self.record.note(kind, 0, -1)
 
-    def _families(self, x: Floats, batch: int) -> Iterator[Family]:
+    def _families(self, x: Floats, batch: int, settled: Floats | None) -> Iterator[Family]:
         for group in self.permutations:
-            yield from _reorderings(x, group)
+            yield from _reorderings(x, group, settled)
         if len(self.whole):
             yield self._single_changes(x)
         if len(self.real):
@@ -106,7 +132,10 @@ class Moves:
         random, kicked = self.random, x.copy()
         for group in self.permutations:
             if len(group) > 3:
-                a, b, c = np.sort(random.choice(np.arange(1, len(group)), 3, replace=False))
+                span = int(random.integers(min(len(group) - 1, 8), len(group)))
+                a, b, c = random.integers(1, len(group) - span + 1) + np.sort(
+                    random.choice(span, 3, replace=False)
+                )
                 kicked[group] = np.concatenate([x[group[:a]], x[group[b:c]], x[group[a:b]], x[group[c:]]])
             if len(group) < 4 or random.random() < 0.5:
                 few = random.choice(group, min(3, len(group)), replace=False)
@@ -133,41 +162,33 @@ class Moves:
         return self.space.sample(1, x)[0, chosen]
 
 
-def _reorderings(x: Floats, group: Indices) -> Iterator[Family]:
+def _reorderings(x: Floats, group: Indices, settled: Floats | None) -> Iterator[Family]:
     """A permutation may list what stands at each place, or the place of each thing, so both are tried."""
-    firsts, lasts = _pairs(len(group))
-    places, values = np.arange(len(group)), x[group].astype(np.intp) - 1
+    size, values = len(group), x[group].astype(np.intp) - 1
+    places, is_new = np.arange(size, dtype=np.int32), np.ones(size, bool)
+    if settled is not None:
+        was_at = np.argsort(settled[group])[values]
+        is_cut = ~np.isin(np.abs(was_at - np.roll(was_at, 1)), (1, size - 1))
+        is_new = is_cut | np.roll(is_cut, -1)
 
-    def make(numbers: Indices, shift: int, by_value: bool) -> Floats:
-        first, last = firsts[numbers, None], lasts[numbers, None]
-        inside = (first <= places) & (places <= last)
-        if shift == 0:
-            order = np.where(inside, first + last - places, places)
-        elif shift > _LONGEST_SEGMENT:
+    def make(numbers: Indices, pairs: Indices, shift: int, by_value: bool) -> Floats:
+        first, last = pairs[:, numbers, None]
+        if shift == _SWAP:
             order = np.where((places == first) | (places == last), first + last - places, places)
         else:
-            order = np.where(inside, first + (places - first + shift) % (last - first + 1), places)
+            moved = first + (places - first + shift) % (last - first + 1) if shift else first + last - places
+            order = np.where((first <= places) & (places <= last), moved, places)
         points = np.tile(x, (len(numbers), 1))
         points[:, group] = 1 + (order[:, values] if by_value else values[order])
         return points
 
-    swap = _LONGEST_SEGMENT + 1
-    for shift, by_value in [
-        (0, False),
-        (1, False),
-        (-1, False),
-        (swap, False),
-        (2, False),
-        (-2, False),
-        (3, False),
-        (-3, False),
-        (0, True),
-        (1, True),
-        (-1, True),
-    ]:
-        yield len(firsts), partial(make, shift=shift, by_value=by_value)
+    for by_value, shifts in ((False, (0, 1, -1, _SWAP, 2, -2, 3, -3)), (True, (0, 1, -1))):
+        is_end = is_new[np.argsort(values)] if by_value else is_new
+        pairs = _pairs(size)[:, is_end[_pairs(size)].any(axis=0)]
+        for shift in shifts:
+            yield pairs.shape[1], partial(make, pairs=pairs, shift=shift, by_value=by_value)
 
 
 @cache
-def _pairs(size: int) -> tuple[Indices, ...]:
-    return np.triu_indices(size, 1)
+def _pairs(size: int) -> Indices:
+    return np.array(np.triu_indices(size, 1), np.int32)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -104,7 +103,6 @@ class _Search:
         self.best = Found(np.inf, np.inf, self.space.snapped(model.start))
         self.elite: list[Found] = []
         self.work = 0
-        self.tries, self.gains = Counter[str](), Counter[str]()
 
     def nearest(self) -> Floats | None:
         return self.best.x if np.isfinite(self.best.miss) else None
@@ -150,7 +148,8 @@ class _Search:
         random, space = self.random, self.space
         if count % 25 == 1 and 0 < len(self.moves.plain) <= _MOST_FOR_EVOLUTION:
             return self._evolved(count), None
-        if count <= _ELITE or count % 8 == 0:
+        # A fresh permutation takes many times longer to improve than a kicked one.
+        if count % 40 == 20 if self.model.permutations else count <= _ELITE or count % 8 == 0:
             around = self.best.x if count % 2 else space.start
             return self.best_of(
                 space.sample(min(self.batch, 1 + count % 5 * 8), around, 1 + count % 3)
@@ -177,19 +176,20 @@ class _Search:
                 found = self._attempt("slide", found, self._slid)
             if len(self.moves.real) and model.fits_dense and np.isfinite(found.miss):
                 found = self._attempt("newton", found, self._by_newton)
-            before, found = found, self._descended(found)
+            before, found = found, self._descended(found, parent)
+            if parent is not None and found.beats(self.elite[0]):
+                found = self._descended(found)
             if not found.beats(before, 1e-6) or not (model.height or len(self.moves.real)):
                 break
         return found
 
     def _attempt(self, name: str, found: Found, method: Callable[[Floats], Floats]) -> Found:
         """Try a costly method, less and less often if it does not pay."""
-        if self.random.random() > 4 * (self.gains[name] + 1) / (self.tries[name] + 1):
+        if not self.moves.record.is_worth_trying(name):
             return found
         self.work += 30 * (self.model.work + _WORK_PER_STEP * len(self.model.program.steps)) + 2_000_000
         other = self.best_of(method(found.x)[None])
-        self.tries[name] += 1
-        self.gains[name] += other.beats(found, 1e-6)
+        self.moves.record.note(name, 1, other.beats(found, 1e-6))
         return other if other.beats(found) else found
 
     def _repaired(self, x: Floats, weights: Floats) -> Floats:
@@ -206,13 +206,11 @@ class _Search:
         held = Bounds(*(np.where(self.model.integer, x, end) for end in self.model.bounds))
         return newton(self.model.within(held), x, self.run, steps).x
 
-    def _descended(self, found: Found, margin: float = 1e-5) -> Found:
+    def _descended(self, found: Found, settled: Floats | None = None, margin: float = 1e-5) -> Found:
         """Move to a better neighbour for as long as there is one."""
         small_gains = 0
         for _ in range(200 + 10 * self.model.size):
-            for points in self.moves.neighbours(
-                found.x, self.batch, max(4 * self.batch, 2 * self.model.size)
-            ):
+            for points in self.moves.neighbours(found.x, self.batch, settled):
                 if (better := self._better(found, points)) is not None:
                     break
             else:
@@ -274,4 +272,4 @@ class _Search:
         ):
             if self.model.fits_dense:
                 self.best_of(self._by_newton(self.best.x, 100)[None])
-            self._descended(self.best, 1e-12)
+            self._descended(self.best, margin=1e-12)
