@@ -188,7 +188,9 @@ def test_the_live_form_refits_in_libreoffice_alone(tmp_path):
         used = np.array([n for n, row in enumerate(rows) if row and row <= len(x)])
         book, theirs = stored(other), from_rows(x, [rows[n] - 1 for n in used])
         assert disagreements(other, other) == []
-        assert named(book, "kmeans", "status") == "solved"
+        is_past_the_data = any(row and row > len(x) for row in rows)
+        verdict = "a starting row is not in use: change it" if is_past_the_data else "solved"
+        assert named(book, "kmeans", "status") == verdict
         assert named(book, "kmeans", "inertia") == pytest.approx(theirs.inertia_)
         centres = np.array(named(book, "kmeans", "centroids"))[used, :3].astype(float)
         assert centres == pytest.approx(theirs.cluster_centers_)
