@@ -116,6 +116,11 @@ def bits(boxed: Floats | float) -> NDArray[np.int64]:
     return np.asarray(boxed, dtype=np.float64).view(np.int64)
 
 
+def distinct(boxed: Floats) -> Floats:
+    """Each value once, in the order of its bits. Plain `np.unique` would import masked arrays."""
+    return np.unique(bits(boxed), return_counts=True)[0].view(np.float64)
+
+
 def same(boxed: Floats, other: Floats | float) -> Mask:
     """Where two values are identical, of whatever kind."""
     identical: Mask = (bits(boxed) == bits(other)) | (boxed == other)

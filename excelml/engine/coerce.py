@@ -117,7 +117,7 @@ def _collation_key(text: str) -> tuple[str, str]:
 
 def ranked(*sides: Floats) -> list[tuple[Floats, Floats]]:
     """Each value's kind (0 number, 1 text, 2 boolean, 3 error, 4 blank) and a key that orders that kind."""
-    texts = np.unique(np.concatenate([v.bits(side[v.is_text(side)]) for side in sides]))
+    texts = v.bits(v.distinct(np.concatenate([side[v.is_text(side)] for side in sides])))
     keys = [_collation_key(text) for text in v.unbox_all(texts.view(np.float64))]
     rank = {key: place for place, key in enumerate(sorted({("", ""), *keys}))}
     ranks = np.array([rank[key] for key in keys], np.float64)

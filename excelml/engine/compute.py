@@ -13,6 +13,7 @@ from excelml.book.values import Floats, Indices
 from excelml.engine.arrange import assemble, broadcast, first, where
 from excelml.engine.evaluate import Evaluation, Mode, filled
 from excelml.engine.medley import MIN_BATCH, Batch, Medley
+from excelml.engine.mentions import read_all_mentioned
 from excelml.engine.reading import Reading
 from excelml.engine.reference import Reference, coordinate, per_cell
 from excelml.engine.signals import CellByCell, Pending, TooLarge
@@ -63,9 +64,11 @@ def compute(store: Store, block: Block) -> Computed:
         why = (
             f"more than {MAX_ARRAY:,} values" if isinstance(signal, TooLarge) else "references of mixed sizes"
         )
-        value = reading.lack(f"needs an array of {why}", reads_anything=True)
+        value = reading.lack(f"needs an array of {why}")
     except RecursionError:
-        value = reading.lack("nests too deeply, or uses a name that refers to itself", reads_anything=True)
+        value = reading.lack("nests too deeply, or uses a name that refers to itself")
+    if reading.lacks or reading.cause:
+        read_all_mentioned(reading, block.formula)
     result = _result(reading, value, CHANGED if block in store.placed else 0)
     if reading.lacks:
         return _borrow_stored(store, block, result, reading.lacks)
@@ -96,8 +99,11 @@ def _batch_parts(store: Store, medley: Medley, batch: Batch) -> list[Part]:
 
     with suppress(CellByCell, TooLarge, RecursionError):
         if count >= MIN_BATCH:
-            value = Evaluation(reading).cell_values(batch.tree(constant, reference), Mode.PLAIN)
+            formula = batch.tree(constant, reference)
+            value = Evaluation(reading).cell_values(formula, Mode.PLAIN)
             if not reading.lacks:
+                if reading.cause:
+                    read_all_mentioned(reading, formula)
                 result = _result(reading, broadcast(first(value), count, 1, 1, 1))
                 _mark_origin(value, area, batch.rows)
                 return [((batch.rows - area.top, slice(None)), result)]
@@ -145,7 +151,7 @@ def _borrow_stored(store: Store, block: Block, result: Computed, lack: str) -> C
     """Stored values stand in where a spreadsheet computed them and nothing that they depend on changed."""
     changed = np.broadcast_to(result.flags & CHANGED, block.area.shape).astype(np.uint8)
     if block.values is None or not store.book.saved_by_spreadsheet:
-        return failed(block, f"{block.area.nth(0)} {lack}", changed, result)
+        return _failed(block, f"{block.area.nth(0)} {lack}", changed, result)
     usable = (changed == 0) & ~v.is_blank(block.values)
     return result._replace(
         value=where(per_cell(usable), grid(block.values), v.NA),
@@ -155,7 +161,27 @@ def _borrow_stored(store: Store, block: Block, result: Computed, lack: str) -> C
     )
 
 
-def failed(block: Block, cause: str, flags: Flags, result: Computed) -> Computed:
+def fail_as_circular(store: Store, group: list[Block]) -> None:
+    cells = sorted(block.area for block in group)
+    names = ", ".join(map(str, cells[:6])) + (" and others" if len(cells) > 6 else "")
+    readings = [Reading(store, block.area, block.is_one_array) for block in group]
+    with store.supposing({block: _failed(block, "", 0, Computed(tensor(v.NA))) for block in group}):
+        for block, reading in zip(group, readings, strict=True):
+            assert block.formula is not None
+            read_all_mentioned(reading, block.formula)
+    whole = Computed(
+        tensor(v.NA),
+        reads=tuple({area: None for reading in readings for area in reading.reads}),
+        sources=tuple({source: None for reading in readings for source in reading.sources}),
+        reads_anything=any(reading.reads_anything for reading in readings),
+    )
+    changed = not store.placed.isdisjoint(group) or any(np.any(reading.flags) for reading in readings)
+    for block in group:
+        cause = f"{cells[0]} is in a circular reference ({names})"
+        store.computed[block] = _failed(block, cause, CHANGED if changed else 0, whole)
+
+
+def _failed(block: Block, cause: str, flags: Flags, result: Computed) -> Computed:
     return result._replace(
         value=broadcast(tensor(v.NA), *block.area.shape, 1, 1), flags=flags | FAILED, cause=cause
     )

@@ -28,7 +28,6 @@ from excelml.engine.tensor import (
     tensor,
 )
 from excelml.formula.tree import (
-    LINK,
     MISSING,
     ArrayConstant,
     Call,
@@ -135,7 +134,7 @@ class Evaluation:
             case Tensor() | Reference():  # the leaves of a `Batch`
                 return node
             case Foreign():
-                return self.reading.lack(node.reason, reads_anything=node.reason != LINK)
+                return self.reading.lack(node.reason)
 
     def chain(self, node: Chain, mode: Mode, last: bool = False) -> Tensor:
         result = self.value(node.operands[0], mode)
@@ -180,9 +179,6 @@ class Evaluation:
                 )
             return self.run(function, [p.kind for p in parameters], arguments)
         except Unsupported as lack:
-            # Reading the arguments shows whether the cell depends on anything that changed.
-            for argument in node.arguments:
-                self.reading.touch(self.outcome(argument, Mode.ARRAY))
             return self.reading.lack(str(lack))
 
     def argument(self, node: Node, parameter: functions.Parameter, mode: Mode, single: bool) -> Any:

@@ -4,37 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-import numpy as np
-
-from excelml.book import values as v
 from excelml.book.cells import Block
 from excelml.book.values import Indices
-from excelml.engine.compute import compute, failed, halves, is_divisible
+from excelml.engine.compute import compute, fail_as_circular, halves, is_divisible
 from excelml.engine.medley import MIN_BATCH, Medley
+from excelml.engine.mentions import POSITION_ONLY
 from excelml.engine.recurrence import compute_recurrence
 from excelml.engine.signals import NeedsConstant, Pending
-from excelml.engine.store import CHANGED, Computed, Store
-from excelml.engine.tensor import tensor
+from excelml.engine.store import Store
 from excelml.formula.address import Area
 from excelml.formula.tree import Call, Node, Ref, children
 
-# These use where their first argument is, not what it holds. What they do read shows up as they run.
-_ADDRESS_ONLY = frozenset(
-    (
-        "AREAS",
-        "CELL",
-        "COLUMN",
-        "COLUMNS",
-        "FORMULATEXT",
-        "INDEX",
-        "ISFORMULA",
-        "ISREF",
-        "OFFSET",
-        "ROW",
-        "ROWS",
-        "SHEET",
-    )
-)
+# Of their first argument these read a part at most, which shows up as they run.
+_ADDRESS_ONLY = POSITION_ONLY | {"INDEX", "OFFSET"}
 
 
 def _refs_read(formula: Node) -> list[Ref]:
@@ -164,7 +146,7 @@ class Schedule:
         """Split blocks that need each other, until only cells that truly do are left."""
         if not any(map(is_divisible, group)):
             if self._suspects.issuperset(group):
-                self._fail_as_circular(sorted(group, key=lambda block: block.area))
+                fail_as_circular(self.store, group)
                 return []
             for block in set(group) - self._suspects:
                 self._discovered.pop(block, None)
@@ -186,16 +168,3 @@ class Schedule:
             if reach and reach.overlap(block.area):
                 return not ref.fixed[3] and max(ref.left, ref.right) < 0
         return None
-
-    def _fail_as_circular(self, group: list[Block]) -> None:
-        names = ", ".join(str(block.area) for block in group[:6]) + (" and others" if len(group) > 6 else "")
-        cause = f"{group[0].area} is in a circular reference ({names})"
-        reads = tuple({area: None for block in group for area in self._areas_read(block)})
-        sources = {b: None for area in reads for b in self.store.cells(area.sheet).overlapping(area)}
-        computed = self.store.computed
-        changed = any(
-            b in self.store.placed or (b in computed and np.any(computed[b].flags & CHANGED)) for b in sources
-        )
-        result = Computed(tensor(v.NA), reads=reads, sources=tuple(sources))
-        for block in group:
-            computed[block] = failed(block, cause, CHANGED if changed else 0, result)

@@ -86,10 +86,11 @@ class Reading:
             for reference in outcome.parts if isinstance(outcome, Union) else [outcome]:
                 self.read(reference.trimmed())
 
-    def lack(self, reason: str, reads_anything: bool = False) -> Tensor:
+    def lack(self, reason: str) -> Tensor:
         """Note that the formula cannot be computed, and give a value to carry on with."""
         self.lacks = self.lacks or reason
-        if reads_anything:
-            self.reads_anything = True
-            self.flags = self.flags | (CHANGED if self.store.placed else 0)
         return tensor(v.NA)
+
+    def may_read_anything(self) -> None:
+        self.reads_anything = True
+        self.flags = self.flags | (CHANGED if self.store.placed else 0)

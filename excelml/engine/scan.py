@@ -227,7 +227,9 @@ class Scan:
         for n, places in enumerate(x.op.places, 1):
             owner[places], place[places] = n, np.arange(len(places))
         sources, owner = [Tensor(x.op.background), *x.inputs], owner[index]
-        return [(sources[n], owner == n, place[index[owner == n]]) for n in np.unique(owner)]
+        return [
+            (sources[n], owner == n, place[index[owner == n]]) for n in np.flatnonzero(np.bincount(owner))
+        ]
 
 
 def _skips(data: Floats) -> Mask:

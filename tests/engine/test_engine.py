@@ -177,3 +177,30 @@ def test_a_branch_that_is_not_taken_closes_no_circle():
         values_of(engine, "C1")
     engine.set(area("A1"), 0.0)
     assert values_of(engine, "C1") == 10
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "IF(RAND()>0.5,A1,0)",
+        "IF(TODAY()>1,x,0)",
+        "INDEX(A1:A2,RANDBETWEEN(1,2))",
+        "OFFSET(A2,-RANDBETWEEN(0,1),0)",
+        "IF([1]Other!A1,A1,0)",
+        "IF(D1,A1,0)",
+        "add_x(2)",
+        "B1+x",
+        'B1+INDIRECT("A1")',
+    ],
+)
+def test_what_cannot_be_computed_depends_on_all_that_it_might_read(formula):
+    book = book_of({"A1:A2": 1, "D1": "=D1+1"}, saved_by_spreadsheet=True)
+    book.define(DefinedName("x", parse("Sheet1!$A$1")))
+    book.define(DefinedName("add_x", parse("_xlfn.LAMBDA(_xlpm.y,_xlpm.y+x)")))
+    book.sheet(SHEET).cells.add(Block(area("B1"), np.array([[77.0]]), parse(formula, 0, 1)))
+    engine = Engine(book)
+    engine.set(area("A1"), 5.0)
+    results = {result.block.area.address: result for result in engine.results(SHEET)}
+    assert results["B1"].changed.all()
+    assert results["B1"].failed.all()
+    assert not results["D1"].changed.any()

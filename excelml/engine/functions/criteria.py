@@ -50,7 +50,7 @@ class Criteria(NamedTuple):
 
     def met_by(self, values: Floats) -> Mask:
         met = np.zeros(np.broadcast_shapes(values.shape, self.operands.shape), np.bool_)
-        for relation in np.unique(self.relations).astype(int).tolist():
+        for relation in v.distinct(self.relations).astype(int).tolist():
             met |= self._holds(relation, values) & (self.relations == relation)
         return met
 
@@ -69,7 +69,7 @@ class Criteria(NamedTuple):
             map_texts(_number_or_folded, values) if relation == EQUAL else folded(values)
         ) == v.bits(operands)
         holds |= v.same(operands, v.box_text("")) & v.is_blank(values)
-        for pattern in np.unique(v.bits(operands[has_wildcards(operands)])).view(np.float64):
+        for pattern in v.distinct(operands[has_wildcards(operands)]):
             holds = np.where(v.same(operands, pattern), fitting(pattern, values), holds)
         return holds if relation == EQUAL else ~holds
 

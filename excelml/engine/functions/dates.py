@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from excelml.book import values as v
 from excelml.book.values import CellError, Value
 from excelml.engine.arrange import where
@@ -98,7 +96,7 @@ def value_(text: Scalar) -> Tensor:
 
 
 def _unambiguous(text: Tensor) -> Tensor:
-    for each in v.unbox_all(np.unique(v.bits(text.data[v.is_text(text.data)])).view(np.float64)):
+    for each in v.unbox_all(v.distinct(text.data[v.is_text(text.data)])):
         if order_is_uncertain(each):
             raise Unsupported(f"reads the date {each!r}, whose day and month depend on the computer's region")
     return text

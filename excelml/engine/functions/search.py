@@ -110,7 +110,7 @@ class Lists:
         """As `equal`, but text may hold wildcards."""
         places = self.equal(keys, which)
         if not v.all_numbers(keys):
-            for pattern in np.unique(v.bits(keys[has_wildcards(keys)])).view(np.float64):
+            for pattern in v.distinct(keys[has_wildcards(keys)]):
                 asking = v.same(keys, pattern)
                 places[asking] = _first_true(fitting(pattern, self.items))[which[asking]]
         return places

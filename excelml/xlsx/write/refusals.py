@@ -10,7 +10,7 @@ import re
 import numpy as np
 
 from excelml.book.cells import Block
-from excelml.book.values import all_numbers, is_error, is_text, unbox
+from excelml.book.values import all_numbers, distinct, is_error, is_text, unbox
 from excelml.book.workbook import Book
 from excelml.errors import InputError
 from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, column_index
@@ -67,7 +67,7 @@ def _check_values(block: Block) -> None:
         return
     if is_error(values).any():
         raise _refusal(f"{block.area} holds NaN or an error value")
-    for boxed in np.unique(values[is_text(values)].view(np.int64)).view(np.float64).tolist():
+    for boxed in distinct(values[is_text(values)]).tolist():
         if _length(str(unbox(boxed))) > MAX_TEXT_LENGTH:
             raise _refusal(f"{block.area} holds a text of more than {MAX_TEXT_LENGTH:,} characters")
 
