@@ -14,8 +14,6 @@ from excelml.engine.program import Point, Program
 from excelml.solver.model import Bounds, Model
 from excelml.solver.run import Run
 
-# SLSQP's work grows with the cube of the size.
-_MOST_FOR_SLSQP = 150
 _FIRST_STEP = 0.3
 
 
@@ -70,8 +68,7 @@ def descend(model: Model, x: Floats, sizes: Floats, run: Run, steps: int) -> Flo
     if not len(scaled.sizes):
         return x
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        is_small = model.size <= _MOST_FOR_SLSQP and model.height <= 10 * _MOST_FOR_SLSQP
-        return scaled.plain((_slsqp if is_small else _augmented_lagrangian)(scaled, steps))
+        return scaled.plain((_slsqp if model.is_small else _augmented_lagrangian)(scaled, steps))
 
 
 def restore(model: Model, x: Floats, sizes: Floats, run: Run) -> Floats:
@@ -93,10 +90,10 @@ def restore(model: Model, x: Floats, sizes: Floats, run: Run) -> Floats:
 def _least_squares(
     scaled: _Scaled, residuals: Callable[[Any], Floats], slopes: Callable[[Any], Floats], steps: int
 ) -> Floats:
-    # SciPy takes its first trust radius from the length of the start, so that is made 1 in each unit.
     size = float(np.abs(residuals(scaled.origin)).max(initial=0.0))
     if not size or not len(scaled.sizes):
         return scaled.x
+    # SciPy takes its first trust radius from the length of the start, so that is made 1 in each unit.
     try:
         with warnings.catch_warnings(action="ignore"):
             found = optimize.least_squares(
@@ -178,7 +175,7 @@ def _augmented_lagrangian(scaled: _Scaled, steps: int) -> Floats:
         worst = max(worst, abs(value))
         return value, scaled.gradient(u, np.concatenate([[1.0], weight * excess]) / units)
 
-    for _ in range(30 if len(shifts) else 1):
+    for _ in range(1 if not len(shifts) else 4 if scaled.model.fits_dense else 30):
         options: Any = {"maxiter": 10 * steps, "ftol": 1e-15, "gtol": 1e-11, "maxls": 40}
         u = optimize.minimize(
             penalised, u, jac=True, method="L-BFGS-B", bounds=optimize.Bounds(*scaled.bounds), options=options

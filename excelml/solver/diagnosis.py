@@ -13,6 +13,8 @@ from excelml.solver.solution import Status
 
 # Each costs a solve. Past this, the bounds named are those that HiGHS's proof uses.
 _MOST_BOUNDS_TESTED = 500
+# Tests times the model's size.
+_MOST_WORK = 30_000_000
 
 
 def _constraints(matrices: Matrices, run: Run) -> LinearProgram:
@@ -66,16 +68,17 @@ def _conflict(program: LinearProgram, run: Run) -> Conflict:
     groups = [height + np.flatnonzero(is_tested[height:]), np.arange(height)]
     if kept[height:].sum() > _MOST_BOUNDS_TESTED:
         groups = groups[1:]
-    while groups and not run.must_stop():
+    tests_left = max(_MOST_WORK // (len(kept) + len(program.matrices.rows.values)), 20)
+    while groups and tests_left and not run.must_stop():
         group = groups.pop()
         group = group[kept[group]]
-        kept[group] = False
+        kept[group], tests_left = False, tests_left - bool(len(group))
         if len(group) and not conflicts(kept):
             kept[group] = True
             groups += np.array_split(group, 2) if len(group) > 1 else []
     kept[height:] &= np.tile(_touched(program.matrices, kept[:height]), 2)
     rows, lower, upper = map(np.flatnonzero, np.split(kept, [height, height + size]))
-    return Conflict(rows, lower, upper, not run.stopped_by, program.is_integer)
+    return Conflict(rows, lower, upper, not (groups or run.stopped_by), program.is_integer)
 
 
 def _touched(matrices: Matrices, rows: Mask) -> Mask:

@@ -92,6 +92,11 @@ class LinearProgram:
                 event.interrupt()
         self._watch(event)
 
+    def use_interior_point(self) -> None:
+        """It still ends on a vertex."""
+        self.highs.setOptionValue("solver", "ipm")
+        self.highs.cbIpmInterrupt.subscribe(self._watch)
+
     def start_from(self, x: Floats) -> None:
         self.highs.setSolution(len(x), np.arange(len(x), dtype=np.int32), x / self.units)
 

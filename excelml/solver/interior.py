@@ -67,7 +67,12 @@ class _CentralPath:
         size, count = self.size, len(self.targets)
         system = np.zeros((size + count, size + count))
         system[:size, :size] = self.hessian
-        if len(self.rows):
+        if self.rows.size > _SMALL**2 and np.count_nonzero(self.rows) < self.rows.size / 20:
+            from scipy.sparse import csr_array
+
+            sparse = csr_array(self.rows)
+            system[:size, :size] += (sparse.T @ (sparse * weights[size:, None])).toarray()
+        elif len(self.rows):
             system[:size, :size] += (self.rows.T * weights[size:]) @ self.rows
         system[size:, :size], system[:size, size:] = self.equalities, self.equalities.T
         system.flat[:: size + count + 1] += np.concatenate([weights[:size] + 1e-11, np.full(count, -1e-11)])

@@ -13,9 +13,9 @@ from excelml.engine.arrange import join, rearrange
 from excelml.engine.links import Sparse
 from excelml.engine.program import Program
 from excelml.engine.structure import lift_kinks, substituted
-from excelml.engine.tensor import Degree, Op, Tensor, tensor
+from excelml.engine.tensor import Degree, Tensor, tensor
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Bounds, Duals, Model, Outcome
+from excelml.solver.model import Bounds, Duals, Model, Outcome, new_variables
 
 # A switch with a larger coefficient than this leaks through HiGHS's tolerance for whole numbers.
 _LARGEST_SWITCH = 1e8
@@ -45,7 +45,7 @@ class Unkinked:
         bounds = real.bounds.joined(Bounds(np.full(added, -np.inf), np.full(added, np.inf)))
         self.split = self.halves = np.empty(0, np.intp)
         self.degree = max(x.highest_degree for x in (*outputs, margins))
-        variables = Tensor(start.reshape(1, 1, 1, 1, -1), Op(), degree=int(Degree.AFFINE))
+        variables = new_variables(start)
         new, kept = variables, np.arange(len(self.owners))
         if self.degree > Degree.AFFINE:
             is_absolute = np.concatenate([np.full(len(k.owners), k.is_absolute) for k in kinks])

@@ -13,6 +13,7 @@ from excelml.solver.solution import Status
 
 # If branching has proved nothing in this share of the time, the rest is better spent on the best point.
 _SHARE_FOR_PROOF = 0.75
+_MOST_ROWS_FOR_SIMPLEX = 5_000
 
 
 def solve_linear(matrices: Matrices, run: Run, start: Floats | None = None) -> Outcome:
@@ -21,6 +22,8 @@ def solve_linear(matrices: Matrices, run: Run, start: Floats | None = None) -> O
         program.show_progress(give_up_after=run.seconds + _SHARE_FOR_PROOF * run.seconds_left)
         if start is not None and start.any() and matrices.allows(start):
             program.start_from(start)
+    elif matrices.rows.height > _MOST_ROWS_FOR_SIMPLEX:
+        program.use_interior_point()
     if program.solve() in (State.kInfeasible, State.kUnbounded, State.kUnboundedOrInfeasible):
         from excelml.solver.diagnosis import infeasibility, unboundedness
 

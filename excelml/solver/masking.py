@@ -6,7 +6,6 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.engine.arrange import is_error
-from excelml.engine.structure import substituted
 from excelml.engine.tensor import Tensor
 from excelml.solver.model import Model
 from excelml.solver.run import Run
@@ -27,4 +26,4 @@ def unmasked(model: Model, run: Run) -> Model | None:
             point = model.program.at(x)
             always = {test: met & v.same(point.data(test), v.TRUE) for test, met in always.items()}
     settled = {test: Tensor(v.box_booleans(met)) for test, met in always.items()}
-    return model.with_outputs(substituted({model.variables: model.variables, **settled}, model.outputs))
+    return model.replacing(settled)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
 from excelml.book import values as v
@@ -10,8 +13,9 @@ from excelml.book.values import Floats, Indices
 from excelml.engine.coerce import to_number
 from excelml.errors import Notice
 from excelml.formula.address import Area
+from excelml.formula.render import render
 from excelml.formula.tree import Ref
-from excelml.solver.labels import listed
+from excelml.solver.labels import address, listed
 from excelml.solver.model import Conflict
 from excelml.solver.statement import KIND, NON_NEGATIVE, TARGET, Statement
 
@@ -26,6 +30,17 @@ def entry_text(statement: Statement, entry: int) -> str:
     comparison, position = statement.entry(entry)
     left = statement.named(comparison.left.nth(position))
     return f"{left} {comparison.relation.value} {statement.right_text(comparison, position)}"
+
+
+def _entry_texts(statement: Statement, entries: Indices) -> Iterator[str]:
+    """A long comparison all of whose cells are among the entries is named as its range."""
+    for left, relation, right, first in statement.comparisons:
+        is_inside = (first <= entries) & (entries < first + left.size)
+        if is_inside.sum() == left.size > _MOST_NAMED:
+            entries, home = entries[~is_inside], statement.problem.sheet
+            limit = address(right.area(home), home) if isinstance(right, Ref) else render(right)
+            yield f"all of {address(left, home)} {relation.value} {limit}"
+    yield from (entry_text(statement, entry) for entry in entries.tolist())
 
 
 def _objective(statement: Statement) -> str:
@@ -50,9 +65,9 @@ def infeasible(statement: Statement, conflict: Conflict | None) -> Notice:
     lower, upper = statement.lower_entries[conflict.lower], statement.upper_entries[conflict.upper]
     rows = statement.row_entries[conflict.rows]
     entries = np.concatenate([rows, np.unique(np.concatenate([lower[lower >= 0], upper[upper >= 0]]))])
-    text = listed(
-        [entry_text(statement, entry) for entry in entries[:_MOST_IN_CONFLICT].tolist()], len(entries)
-    )
+    names = _entry_texts(statement, entries)
+    text = "; ".join(islice(names, _MOST_IN_CONFLICT))
+    text += "; and more" if next(names, None) else ""
     if len(held := conflict.lower[lower == NON_NEGATIVE]):
         text += f"; with the non-negative setting on {_variables(statement, held)}"
     if conflict.needs_integers or KIND in lower or KIND in upper:
@@ -91,6 +106,8 @@ def no_point(statement: Statement, x: Floats | None, stopped_by: str | None) -> 
         if stopped_by
         else "relax a constraint, or start from other values"
     )
+    if statement.problem.goal is Goal.VALUE and not stopped_by:
+        advice += ", or use --min or --max to get as near to the target as can be"
     return Notice("no-solution", f"{text}; {advice}")
 
 
@@ -138,8 +155,8 @@ def flat_objective(statement: Statement, value: float) -> Notice:
 def runs_away(statement: Statement, positions: Indices) -> Notice:
     return Notice(
         "no-optimum",
-        f"the objective {_objective(statement)} keeps improving as {_variables(statement, positions)} "
-        "moves without limit, so there seems to be no optimum; bound the variables, or add a constraint",
+        f"the objective {_objective(statement)} seems to have no optimum: it keeps improving the further "
+        f"these go: {_variables(statement, positions)}; bound the variables, or add a constraint or a penalty",
     )
 
 

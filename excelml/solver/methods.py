@@ -5,34 +5,25 @@ from __future__ import annotations
 from excelml.book.values import Floats
 from excelml.engine.tensor import Degree
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Model, Outcome
-from excelml.solver.run import Run
+from excelml.solver.model import Model, Outcome, new_variables
+from excelml.solver.run import Run, Stopped
 from excelml.solver.solution import Status
 
 # Branching proves nothing on a model that may not be convex, so a search takes over after this many nodes.
 _MOST_UNPROVED_NODES = 200
+# With this many kinks for each variable, a search of the real model costs less than restarts without them.
+_MANY_KINKS = 10
 
 
 def optimise(model: Model, run: Run) -> Outcome:
     if model.degree <= Degree.AFFINE:
         return _linear(model, Matrices.of(model), run)
-    outcome = _without_kinks(model, run) if model.degree == Degree.KINKED else None
-    if model.degree == Degree.STEPPED:
-        outcome = _without_iferror(model, run)
-    if outcome is None and model.integer.any():
-        from excelml.solver.search import try_all
-
-        outcome = try_all(model, run)
-    outcome = outcome or _convex(model, run) or _linear_conflict(model, run)
-    if outcome is not None:
-        return outcome
+    for method in (_without_iferror, _without_kinks, _by_enumeration, _convex, _linear_conflict):
+        if (outcome := method(model, run)) is not None:
+            return outcome
     if model.degree <= Degree.SMOOTH and not model.integer.any():
-        from excelml.solver.smooth import solve_smooth
-
-        return solve_smooth(model, run)
-    from excelml.solver.search import search
-
-    return search(model, run, _by_branching(model, run))
+        return _smooth(model, run)
+    return _search(model, run, _by_branching(model, run))
 
 
 def _linear(model: Model, matrices: Matrices, run: Run) -> Outcome:
@@ -44,14 +35,24 @@ def _linear(model: Model, matrices: Matrices, run: Run) -> Outcome:
     return outcome if outcome.x is None else outcome._replace(x=outcome.x[: model.size])
 
 
-def _linear_conflict(model: Model, run: Run) -> Outcome | None:
-    """If the linear rows alone have no point, that is proof, and no search is needed."""
-    is_linear = model.program.degrees[1:] == Degree.AFFINE
-    if not is_linear.any() or not model.misses(model.bounds.clip(model.start)[None])[1][0, is_linear].any():
-        return None
-    from excelml.solver.diagnosis import infeasibility
+def _smooth(model: Model, run: Run) -> Outcome:
+    from excelml.solver.smooth import solve_smooth
 
-    return infeasibility(Matrices.of(model), run)
+    return solve_smooth(model, run)
+
+
+def _search(model: Model, run: Run, start: Floats | None) -> Outcome:
+    from excelml.solver.search import search
+
+    return search(model, run, start)
+
+
+def _by_enumeration(model: Model, run: Run) -> Outcome | None:
+    if not model.integer.all():
+        return None
+    from excelml.solver.enumeration import try_all
+
+    return try_all(model, run)
 
 
 def _convex(model: Model, run: Run) -> Outcome | None:
@@ -65,6 +66,16 @@ def _convex(model: Model, run: Run) -> Outcome | None:
     from excelml.solver.convex import solve_convex
 
     return solve_convex(model, run)
+
+
+def _linear_conflict(model: Model, run: Run) -> Outcome | None:
+    """If the linear rows alone have no point, that is proof, and no search is needed."""
+    is_linear = model.program.degrees[1:] == Degree.AFFINE
+    if not is_linear.any() or not model.misses(model.bounds.clip(model.start)[None])[1][0, is_linear].any():
+        return None
+    from excelml.solver.diagnosis import infeasibility
+
+    return infeasibility(Matrices.of(model), run)
 
 
 def _by_branching(model: Model, run: Run) -> Floats | None:
@@ -81,13 +92,16 @@ def _by_branching(model: Model, run: Run) -> Floats | None:
 
 
 def _without_iferror(model: Model, run: Run) -> Outcome | None:
+    if model.degree != Degree.STEPPED:
+        return None
+    from excelml.solver.kinks import Unkinked
     from excelml.solver.masking import unmasked
 
     strict = unmasked(model, run)
     if strict is None or strict.degree > Degree.KINKED:
         return None
     # A polynomial, with or without kinks, gives no error anywhere, so its optimum is the real one.
-    if strict.degree <= Degree.QUADRATIC or (strict.degree == Degree.KINKED and _is_polynomial(strict)):
+    if (Unkinked(strict).model if strict.degree == Degree.KINKED else strict).degree <= Degree.QUADRATIC:
         return optimise(strict, run)
     # A whole number is often exactly 0, where the fallback of a ratio is meant to count.
     if model.integer.any():
@@ -95,25 +109,13 @@ def _without_iferror(model: Model, run: Run) -> Outcome | None:
     outcome = optimise(strict, run)
     if not outcome.solved or outcome.x is None or model.rank(outcome.x)[0]:
         return None
-    if (
-        outcome.status is Status.FEASIBLE
-        and outcome.receding is None
-        and run.method != "search"
-        and not run.stopped_by
-    ):
-        from excelml.solver.search import search
-
-        return search(model, run, outcome.x)
-    return outcome
-
-
-def _is_polynomial(model: Model) -> bool:
-    from excelml.solver.kinks import Unkinked
-
-    return Unkinked(model).model.degree <= Degree.QUADRATIC
+    is_unsettled = outcome.status is Status.FEASIBLE and outcome.receding is None and run.method != "search"
+    return _search(model, run, outcome.x) if is_unsettled and not run.stopped_by else outcome
 
 
 def _without_kinks(model: Model, run: Run) -> Outcome | None:
+    if model.degree != Degree.KINKED:
+        return None
     from excelml.solver.kinks import Unkinked
 
     unkinked = Unkinked(model)
@@ -127,19 +129,33 @@ def _without_kinks(model: Model, run: Run) -> Outcome | None:
     elif unkinked.is_convex_at_start():
         outcome = _convex(wider, run)
         if outcome is None and wider.degree <= Degree.SMOOTH and not wider.integer.any():
-            from excelml.solver.smooth import solve_smooth
-
-            outcome = solve_smooth(wider, run)
-            if (
-                outcome.status is Status.FEASIBLE
-                and (real := unkinked.real_outcome(outcome))
-                and not run.stopped_by
-            ):
-                from excelml.solver.search import search
-
-                return search(model, run, real.x)
-    if outcome is None:
-        return None
-    if outcome.status is Status.INFEASIBLE:
+            if wider.size > _MANY_KINKS * model.size or not wider.fits_dense:
+                return _finished_without_kinks(model, _search(model, run, None), run)
+            real = unkinked.real_outcome(_smooth(wider, run))
+            is_unsettled = real and real.status is Status.FEASIBLE and not run.stopped_by
+            return _search(model, run, real.x) if real and is_unsettled else real
+    if outcome is not None and outcome.status is Status.INFEASIBLE:
         return outcome._replace(conflict=None) if len(unkinked.split) else outcome
-    return unkinked.real_outcome(outcome)
+    return None if outcome is None else unkinked.real_outcome(outcome)
+
+
+def _finished_without_kinks(model: Model, found: Outcome, run: Run) -> Outcome:
+    """A search comes near a corner, and Newton's method on the rewritten model lands on it."""
+    if found.status is not Status.FEASIBLE or found.x is None:
+        return found
+    from excelml.solver.kinks import Unkinked
+    from excelml.solver.newton import newton
+    from excelml.solver.smooth import outcome_of
+
+    unkinked = Unkinked(model.replacing({model.variables: new_variables(found.x)}))
+    wider = unkinked.model
+    if not wider.fits_dense:
+        return found
+    try:
+        real = unkinked.real_outcome(outcome_of(wider, newton(wider, wider.start, run, 20)))
+    except Stopped:
+        return found
+    cost = model.rank(found.x)[1]
+    return (
+        real if real and real.x is not None and model.rank(real.x)[1] <= cost + 1e-12 * abs(cost) else found
+    )

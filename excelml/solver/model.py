@@ -12,7 +12,7 @@ import numpy as np
 from excelml.book.values import Floats, Indices, Mask
 from excelml.engine.links import Sparse
 from excelml.engine.program import Program
-from excelml.engine.tensor import Degree, Tensor
+from excelml.engine.tensor import Degree, Op, Tensor
 from excelml.solver.solution import Status
 
 # How far a row may miss, as a share of its larger side or of 1. Answers are held to Excel's own precision;
@@ -23,6 +23,12 @@ AIM = 1e-7
 _RECALCULATION = 200_000
 # The most entries in a Hessian and a Jacobian that are held whole.
 _DENSE_ENTRIES = 30_000_000
+# The most for SLSQP, whose work grows with the cube of the size.
+_FEW_VARIABLES = 150
+
+
+def new_variables(start: Floats) -> Tensor:
+    return Tensor(start.reshape(1, 1, 1, 1, -1), Op(), degree=int(Degree.AFFINE))
 
 
 class Bounds(NamedTuple):
@@ -136,6 +142,7 @@ class Model:
         self.cost_degree = int(self.program.degrees[0])
         self.row_degree = int(self.program.degrees[1:].max(initial=0))
         self.degree = max(self.cost_degree, self.row_degree)
+        self.is_small = self.size <= _FEW_VARIABLES and self.height <= 10 * _FEW_VARIABLES
         self.fits_dense = self.size * (self.size + self.height) <= _DENSE_ENTRIES
 
     @cached_property
@@ -156,12 +163,15 @@ class Model:
     def outputs(self) -> list[Tensor]:
         return [self.cost, *self.rows, *self.rights]
 
-    def with_outputs(self, outputs: Sequence[Tensor], variables: Tensor | None = None) -> Model:
-        rows, rights = outputs[1 : 1 + len(self.rows)], outputs[1 + len(self.rows) :]
-        rest = self.limits, self.bounds, self.integer, self.permutations
-        return Model(
-            self.variables if variables is None else variables, outputs[0], rows, *rest, rights, self.shapes
-        )
+    def replacing(self, replacements: dict[Tensor, Tensor]) -> Model:
+        """With other tensors standing for some steps, or for the variables."""
+        from excelml.engine.structure import substituted
+
+        replacements = {self.variables: self.variables, **replacements}
+        cost, *rest = substituted(replacements, self.outputs)
+        rows, rights = rest[: len(self.rows)], rest[len(self.rows) :]
+        kinds = self.limits, self.bounds, self.integer, self.permutations
+        return Model(replacements[self.variables], cost, rows, *kinds, rights, self.shapes)
 
     def within(self, bounds: Bounds) -> Model:
         """The continuous problem between other bounds."""

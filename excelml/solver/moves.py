@@ -71,7 +71,7 @@ class Moves:
         if len(self.whole):
             yield self._single_changes(x)
         if len(self.real):
-            yield min(batch, 60 * len(self.real)), partial(self._nudged, x)
+            yield min(batch, 50 + 25 * len(self.real)), partial(self._nudged, x)
         if len(self.whole) > 1:
             yield self._pair_changes(x)
 

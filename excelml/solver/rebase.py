@@ -11,8 +11,8 @@ import numpy as np
 from excelml.book.values import Floats
 from excelml.engine.reduce import matrix_product
 from excelml.engine.structure import substituted
-from excelml.engine.tensor import Degree, Op, Tensor, tensor
-from excelml.solver.model import Bounds, Duals, Model
+from excelml.engine.tensor import tensor
+from excelml.solver.model import Bounds, Duals, Model, new_variables
 from excelml.solver.newton import Local, newton
 from excelml.solver.run import Run
 
@@ -47,7 +47,7 @@ def rebased(model: Model, local: Local, run: Run) -> Local:
 
 
 def _along(model: Model, origin: Floats, axes: Floats) -> Model:
-    distances = Tensor(np.zeros((1, 1, 1, 1, len(axes))), Op(), degree=int(Degree.AFFINE))
+    distances = new_variables(np.zeros(len(axes)))
     (cost,) = substituted(
         {model.variables: tensor(origin) + matrix_product(distances, tensor(axes))}, [model.cost]
     )

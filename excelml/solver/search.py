@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -18,9 +17,8 @@ from excelml.solver.solution import Status
 from excelml.solver.space import Space
 
 # Work is counted in elements evaluated, not in seconds, so that a seed always gives the same answer.
-_WORK_PER_STEP = 4_000
+_WORK_PER_STEP = 8_000
 _WORK_PER_BATCH = 1_000_000
-_WORK_TO_TRY_ALL = 300_000_000
 _WORK_WITHOUT_GAIN = 2_000_000_000
 _ELITE = 8
 _MOST_FOR_EVOLUTION = 60
@@ -35,46 +33,6 @@ class Found(NamedTuple):
         if self.miss or other.miss:
             return self.miss < other.miss * (1 - margin)
         return self.cost < other.cost - margin * abs(other.cost)
-
-
-def try_all(model: Model, run: Run) -> Outcome | None:
-    """If there are few enough combinations of whole numbers to evaluate each, the proved best."""
-    if not model.integer.all():
-        return None
-    space = Space(model, run)
-    plain = np.setdiff1d(np.arange(model.size), np.concatenate([[], *model.permutations]))
-    if (
-        len(plain) + sum(map(len, model.permutations)) > model.size
-        or max(map(len, model.permutations), default=0) > 9
-    ):
-        return None
-    counts = [
-        *(space.width[plain] + 1).tolist(),
-        *(math.factorial(len(group)) for group in model.permutations),
-    ]
-    if not math.prod(counts) * model.work <= _WORK_TO_TRY_ALL:
-        return None
-    run.method = "enumeration"
-    orders = [
-        np.array(list(itertools.permutations(range(1, len(group) + 1)))) for group in model.permutations
-    ]
-    search, total = _Search(model, run), int(math.prod(counts))
-    search.best_of(space.snapped(model.start)[None])
-    for first in range(0, total, batch := 4 * search.batch):
-        rest = np.arange(first, min(first + batch, total))
-        points = np.empty((len(rest), model.size))
-        for place, count in zip(plain, counts, strict=False):
-            rest, digit = np.divmod(rest, int(count))
-            points[:, place] = space.bounds.lower[place] + digit
-        for group, order in zip(model.permutations, orders, strict=True):
-            rest, digit = np.divmod(rest, len(order))
-            points[:, group] = order[digit]
-        search.best_of(points)
-    if search.best.miss:
-        return Outcome(
-            Status.INFEASIBLE if np.isfinite(search.best.miss) else Status.FAILED, search.nearest()
-        )
-    return Outcome(Status.OPTIMAL, search.best.x, 0.0)
 
 
 def search(model: Model, run: Run, start: Floats | None = None) -> Outcome:
@@ -109,7 +67,9 @@ class _Search:
 
     def measure(self, points: Floats) -> tuple[Floats, Floats]:
         self.run.check()
-        self.work += len(points) * self.model.work + _WORK_PER_STEP * len(self.model.program.steps)
+        self.work += len(points) * (self.model.work + 10 * self.model.size) + _WORK_PER_STEP * len(
+            self.model.program.steps
+        )
         costs, misses = self.model.measure(points, self.space.tolerance)
         if self.model.permutations:
             misses = misses + self.model.bounds.excess(points).sum(axis=1)
@@ -139,7 +99,7 @@ class _Search:
             ):
                 break
             self._admit(self._improved(*self._next_start(count)))
-            if self.best.beats(record, 1e-6):
+            if self.best.beats(record, 1e-5):
                 record, gained_at, work_at = self.best, count, self.work
         self._finish()
 

@@ -63,6 +63,16 @@ def local_optimum(model: Model, x: Floats, run: Run, rounds: int = 6) -> Local:
         # Steps that looked convex may have led astray, where SciPy's careful ones from the start do not.
         if model.residuals or best.rank[0]:
             best = Local(x, model.rank(x))
+    if (
+        model.height
+        and model.cost_degree
+        and model.fits_dense
+        and not model.is_small
+        and np.isfinite(best.rank[0])
+    ):
+        # For many variables under rows SciPy has only a first-order method, so that comes second.
+        if (found := _polished(model, best.x, run)).duals is not None:
+            return found
     for _ in range(rounds if np.isfinite(best.rank[0]) else 0):
         found = _polished(model, _by_scipy(model, best, run), run)
         has_gained = found.beats(best)
@@ -122,7 +132,7 @@ class _Restarts:
     def run_all(self) -> None:
         model, run = self.model, self.run
         self._note(best := local_optimum(model, model.start, run))
-        size = model.program.elements + model.size**2
+        size = model.program.elements + model.size**2 + (model.size + model.height) ** 3 // 100
         is_settled = best.duals is not None or best.receding is not None or not model.fits_dense
         is_trusted = not run.options.restarts or size > (_LARGE if best.was_convex else _HUGE)
         if not best.rank[0] and (not model.cost_degree or (is_settled and is_trusted and not best.is_flat)):

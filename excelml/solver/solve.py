@@ -150,6 +150,8 @@ def _keeping_start(model: Model, outcome: Outcome, run: Run) -> Outcome:
 
 def _failure(statement: Statement, outcome: Outcome, run: Run) -> Notice | None:
     """Set the answer in the engine and check it there, or say why there is none."""
+    if outcome.status is Status.INFEASIBLE and outcome.x is not None:
+        return messages.no_point(statement, outcome.x, None)._replace(code="infeasible")
     if outcome.status is Status.INFEASIBLE:
         return messages.infeasible(statement, outcome.conflict)
     if outcome.status is Status.UNBOUNDED:
