@@ -10,7 +10,7 @@ import numpy as np
 from excelml.book import values as v
 from excelml.book.values import Floats
 from excelml.engine.arrange import is_error, join, reshape
-from excelml.engine.links import Link, Sparse, product
+from excelml.engine.links import Link, Sparse
 from excelml.engine.slopes import Slopes, carry, seed, weighted_product
 from excelml.engine.tensor import Degree, Tensor, numeric, tensor
 from excelml.formula.address import Area
@@ -203,12 +203,11 @@ class Point:
                     adjoints[step], [x in slopes for x in step.inputs], *data
                 ):
                     first, second = slopes[step.inputs[i]], slopes[step.inputs[j]]
-                    scales = [
-                        s if s is None or at is None else s[at]
-                        for s, at in ((first.scale, rows), (second.scale, columns))
-                    ]
-                    scale = product(*scales)
-                    bend = (bend if scale is None else bend * scale) * (0.5 if i == j else 1.0)
+                    bend = bend * (0.5 if i == j else 1.0)
+                    # One at a time: two steep scales may overflow together before a tiny bend tames them.
+                    for scale, at in ((first.scale, rows), (second.scale, columns)):
+                        if scale is not None:
+                            bend *= scale if at is None else scale[at]
                     if rows is None and columns is None:
                         key = id(first.basis), id(second.basis)
                         merged[key] = (

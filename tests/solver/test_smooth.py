@@ -262,3 +262,9 @@ def test_a_failure_names_the_worst_miss():
 def test_an_objective_with_no_limit_is_not_solved(formula):
     solution = solved({"A1:A2": 1, "B1": formula}, "max B1", "A1:A2")
     assert (solution.status, solution.failure.code) == ("failed", "no-optimum")
+
+
+def test_a_row_that_is_left_out_may_be_far_on_the_wrong_side():
+    cells, *rest = logistic([*X, 1000], [*Y, 0], "=-H2*LN(1+EXP((1-2*A2)*B2))")
+    solution = solved({**cells, "H2:H10": [1] * 8 + [0]}, *rest, restarts=False)
+    assert (solution.status, solution.values) == ("local", pytest.approx([-2.673380, 0.594084], abs=1e-6))
