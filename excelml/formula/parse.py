@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Container
 
 from excelml.errors import InputError
 from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, column_index
@@ -42,7 +43,7 @@ _WORD = r"(?:[A-Za-z_\\]|[^\x00-\x7f])(?:[\w.?\\]|[^\x00-\x7f])*+"
 _SHEET = r"(?:[\w.]|[^\x00-\x7f])++"
 _COLUMN, _ROW = r"\$?[A-Za-z]{1,3}", r"\$?[0-9]{1,7}"
 _INSIDE = r"(?:[^\[\]']|'.)"
-_TOKEN = re.compile(
+TOKEN = re.compile(
     rf"""(?P<space>[ \t\r\n]*+)(?:
         (?P<symbol><=|>=|<>|[-+*/^&=<>%(),;:{{}}@])
       | (?P<text>"(?:[^"]|"")*+")
@@ -59,59 +60,43 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _CORNER = re.compile(r"(?:(\$?)([A-Za-z]+))?(?:(\$?)([0-9]+))?")
-_RELATIVE_SIDE = re.compile(r"(?<![$A-Za-z])(?P<column>[A-Za-z]+)|(?<![$0-9])(?P<row>[0-9]+)")
-_TABLE_PART = re.compile(rf"\[({_INSIDE}*)\]")
+_TABLE_PART = re.compile(rf"\[({_INSIDE}*)\]|((?:[^\[\]',:]|'.)+)")
 _PREFIX = re.compile(r"(?:_xl(?:fn|ws|udf|l)\.)*", re.IGNORECASE)
 _STARTS_REFERENCE = frozenset(("ref", "name", "function", "table", "error", "("))
 
 
-def parse(text: str, row: int = 0, column: int = 0) -> Node:
-    """The tree of a formula that stands in this cell. The leading `=` is optional."""
-    return _Parser(text.removeprefix("="), row, column).formula()
+class Unreadable(InputError):
+    def __init__(self, text: str, why: str) -> None:
+        shown = text if len(text) <= 60 else text[:57] + "..."
+        super().__init__("bad-formula", f"the formula ={shown} cannot be read: {why}")
+        self.why = why
 
 
-def outline(text: str, row: int, column: int) -> tuple[tuple[str | int, ...], list[int]]:
-    """A key that filled copies of a formula share, and where its relative row numbers start.
+def parse(text: str, row: int = 0, column: int = 0, linked: Container[str] = ()) -> Node:
+    """The tree of a formula that stands in this cell. The leading `=` is optional.
 
-    Formulas with the same key have the same tree. Finding it takes a fraction of the time of parsing.
+    A reference to another workbook is `Foreign`, unless `linked` has its sheet, as in `[1]prices`.
     """
-    key: list[str | int] = []
-    moving_rows = []
-    position = copied = 0
-    while len(text) <= MAX_LENGTH and (token := _TOKEN.match(text, position)) and token.lastgroup != "end":
-        position = token.end()
-        if token.lastgroup != "ref":
-            continue
-        for side in _RELATIVE_SIDE.finditer(text, token.start("ref"), position):
-            is_row = side.lastgroup == "row"
-            place = int(side[0]) - 1 if is_row else column_index(side[0])
-            if 0 <= place < (MAX_ROWS if is_row else MAX_COLUMNS):
-                key += text[copied : side.start()], side.lastgroup or "", place - (row if is_row else column)
-                copied = side.end()
-                moving_rows += [side.start()] * is_row
-            else:
-                return (text, row, column), []
-    return (*key, text[copied:]), moving_rows
+    return _Parser(text.removeprefix("="), row, column, linked).formula()
 
 
 class _Parser:
-    def __init__(self, text: str, row: int, column: int) -> None:
-        self.text, self.row, self.column = text, row, column
+    def __init__(self, text: str, row: int, column: int, linked: Container[str]) -> None:
+        self.text, self.row, self.column, self.linked = text, row, column, linked
         self.position = self.depth = 0
         if len(text) > MAX_LENGTH:
             raise self.fault(f"it is longer than {MAX_LENGTH:,} characters")
         self.advance()
 
     def fault(self, why: str) -> InputError:
-        shown = self.text if len(self.text) <= 60 else self.text[:57] + "..."
-        return InputError("bad-formula", f"the formula ={shown} cannot be read: {why}")
+        return Unreadable(self.text, why)
 
     def unexpected(self) -> InputError:
         found = self.token[0].strip()
         return self.fault(f"{found!r} is out of place" if found else "it ends too soon")
 
     def advance(self) -> None:
-        token = _TOKEN.match(self.text, self.position)
+        token = TOKEN.match(self.text, self.position)
         if token is None:
             raise self.fault(f"{self.text[self.position :].strip()[:20]!r} is not understood")
         self.token, self.position = token, token.end()
@@ -239,7 +224,7 @@ class _Parser:
         if sheet:
             sheet = sheet[1:-2].replace("''", "'") if sheet.startswith("'") else sheet[:-1]
             sheet = sheet.removeprefix("[0]") or None
-        if sheet and "[" in sheet:
+        if sheet and "[" in sheet and not (kind == "ref" and sheet.lower() in self.linked):
             return Foreign(token[0].strip(), LINK)
         if kind == "table":
             return _table_ref(text)
@@ -281,7 +266,10 @@ def _table_ref(text: str) -> TableRef:
     table, _, inside = text[:-1].partition("[")
     items = ["#this row"] if inside.startswith("@") else []
     inside = inside.removeprefix("@")
-    parts = _TABLE_PART.findall(inside) if inside.lstrip().startswith("[") else [inside]
+    parts = [inside]
+    if inside.lstrip().startswith("["):
+        # XlsxWriter leaves the column bare: [[#This Row],Price].
+        parts = [bracketed or bare.strip() for bracketed, bare in _TABLE_PART.findall(inside)]
     items += [part.lower() for part in parts if part.startswith("#")]
     columns = [re.sub("'(.)", r"\1", part) for part in parts if part and not part.startswith("#")]
     return TableRef(table, tuple(items), tuple(columns), text)

@@ -15,7 +15,7 @@ from excelml.errors import InputError
 MAX_UNPACKED = 2_000_000_000
 MAX_PARTS = 60_000
 # Sheets shrink about tenfold, and never a hundredfold, because every cell states its own address.
-MAX_SHRINKAGE, _ANY_SHRINKAGE_BELOW = 150, 50_000_000
+MAX_SHRINKAGE, _ANY_SHRINKAGE_BELOW = 150, 20_000_000
 
 Bytes: TypeAlias = bytes | bytearray | memoryview
 
@@ -54,6 +54,7 @@ class Archive:
         if excess := _excess(entries):
             raise InputError("too-large", f"{name} {excess}")
         self._entries = {_key(entry.filename): entry for entry in entries}
+        self._swollen: dict[str, int] = {}
 
     def __contains__(self, part: str) -> bool:
         return _key(part) in self._entries
@@ -74,6 +75,7 @@ class Archive:
         if part not in self:
             raise Damage(f"its part {part} is missing")
         packed = self._packed(self._entries[_key(part)])
+        self._refuse_swelling(part, packed)
         checksum = size = 0
         try:
             for piece in _unpack(packed):
@@ -85,6 +87,14 @@ class Archive:
             raise Damage(f"its part {part} cannot be unpacked") from error
         if (checksum, size) != (packed.checksum, packed.size):
             raise Damage(f"its part {part} fails its checksum")
+
+    def _refuse_swelling(self, part: str, packed: _Packed) -> None:
+        """Only parts that we unpack count: a picture or a pivot table's cache may well shrink this far."""
+        if packed.size > MAX_SHRINKAGE * len(packed.pieces[0]):
+            self._swollen[_key(part)] = packed.size
+            if sum(self._swollen.values()) > _ANY_SHRINKAGE_BELOW:
+                why = f"unpacks to more than {MAX_SHRINKAGE} times its size, which is the limit"
+                raise InputError("too-large", f"{self.name} has a part, {part}, that {why}")
 
     def _packed(self, entry: zipfile.ZipInfo) -> _Packed:
         if entry.flag_bits & _ENCRYPTED or entry.compress_type not in (
@@ -162,9 +172,6 @@ def _excess(entries: list[zipfile.ZipInfo]) -> str | None:
         return (
             f"unpacks to {size / 1e9:.1f} GB, and the limit is {MAX_UNPACKED / 1e9:g} GB; split the workbook"
         )
-    swollen = [e.file_size for e in entries if e.file_size > MAX_SHRINKAGE * e.compress_size]
-    if sum(swollen) > _ANY_SHRINKAGE_BELOW:
-        return f"unpacks to more than {MAX_SHRINKAGE} times its size, which no real workbook does"
     return None
 
 

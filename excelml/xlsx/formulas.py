@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from excelml.book.cells import Entry
 from excelml.book.values import Indices
-from excelml.errors import InputError
 from excelml.formula.address import MAX_ROWS, Area
-from excelml.formula.parse import outline, parse
+from excelml.formula.outline import Outline, can_refill, moving_rows, outline, refilled
+from excelml.formula.parse import Unreadable, parse
 from excelml.formula.tree import Foreign, Node
 from excelml.xlsx import markup
 from excelml.xlsx.archive import Damage
@@ -39,29 +41,43 @@ class SheetFormulas(NamedTuple):
 
 
 class Trees:
-    """A workbook's formulas, each parsed once however far it was filled."""
+    """A workbook's formulas. Of all that differ only in their numbers and addresses, one is parsed."""
 
-    def __init__(self) -> None:
+    def __init__(self, linked: Container[str] = ()) -> None:
         self.nodes: list[Node] = []
-        self._numbers: dict[tuple[str | int, ...], int] = {}
+        self._linked = linked
+        self._numbers: dict[Outline, int] = {}
+        self._examples: dict[tuple[str, ...], Node] = {}
 
     def add(self, node: Node) -> int:
         self.nodes.append(node)
         return len(self.nodes) - 1
 
-    def find(self, text: str, row: int, column: int) -> tuple[int, list[int]]:
-        """The formula's number, and where in its text the rows that move with it start."""
-        key, moving_rows = outline(text, row, column)
-        if key not in self._numbers:
-            self._numbers[key] = self.add(read_formula(text, row, column))
-        return self._numbers[key], moving_rows
+    def find(self, text: str, row: int, column: int) -> int:
+        """The formula's place in `nodes`, which its filled copies share."""
+        key = outline(text, row, column)
+        if key is None:
+            return self.add(read_formula(text, row, column, self._linked))
+        number = self._numbers.get(key)
+        if number is None:
+            number = self._numbers[key] = self.add(self._tree(key, text, row, column))
+        return number
+
+    def _tree(self, key: Outline, text: str, row: int, column: int) -> Node:
+        if (example := self._examples.get(key.skeleton)) is not None:
+            with suppress(RecursionError):
+                return refilled(example, key)
+        tree = read_formula(text, row, column, self._linked)
+        if not isinstance(tree, Foreign) and can_refill(tree, key):
+            self._examples[key.skeleton] = tree
+        return tree
 
 
-def read_formula(text: str, row: int = 0, column: int = 0) -> Node:
+def read_formula(text: str, row: int = 0, column: int = 0, linked: Container[str] = ()) -> Node:
     try:
-        return parse(text, row, column)
-    except InputError:
-        return Foreign(text, "has a formula that we cannot read")
+        return parse(text, row, column, linked)
+    except Unreadable as error:
+        return Foreign(text, f"has a formula that we cannot read ({error.why})")
 
 
 def find_formulas(xml: bytes, listing: Listing, sheet: str, trees: Trees) -> SheetFormulas:
@@ -115,6 +131,12 @@ def find_formulas(xml: bytes, listing: Listing, sheet: str, trees: Trees) -> She
     )
 
 
+def formula_text(raw: bytes) -> str:
+    """What the content of an `<f>` element spells."""
+    text = markup.parse(b"<f>%b</f>" % raw).text if _NEEDS_PARSER.search(raw) else raw.decode()
+    return markup.decode_text(text)
+
+
 def area_of(address: str, sheet: str) -> Area:
     first, _, last = address.partition(":")
     (top, left), (bottom, right) = position(first), position(last or first)
@@ -136,13 +158,12 @@ class _Texts:
         for stop in [*changes.tolist(), count]:
             previous = CONSTANT
             while first < stop:
-                raw = self.xml[self.starts[first] : self.ends[first]]
-                text = markup.parse(b"<f>%b</f>" % raw).text if _NEEDS_PARSER.search(raw) else raw.decode()
-                text = markup.decode_text(text)
-                number, moving_rows = self.trees.find(text, self.rows.item(first), self.columns.item(first))
+                raw = self.xml[self.starts.item(first) : self.ends.item(first)]
+                text = formula_text(raw)
+                number = self.trees.find(text, self.rows.item(first), self.columns.item(first))
                 after = first + 1
                 if number == previous and stop - first > _SHORTEST_RUN:
-                    after = self.end_of_run(first, stop, raw, _row_spans(raw, text, moving_rows))
+                    after = self.end_of_run(first, stop, raw, _row_spans(raw, text))
                 numbers[first:after], first, previous = number, after, number
         return numbers
 
@@ -172,11 +193,10 @@ class _Texts:
         return stop
 
 
-def _row_spans(raw: bytes, text: str, moving_rows: list[int]) -> list[tuple[int, int]] | None:
+def _row_spans(raw: bytes, text: str) -> list[tuple[int, int]] | None:
     """Where the moving rows stand in the XML, in which other characters may be escaped."""
     in_xml, in_text = list(_DIGITS.finditer(raw)), list(_DIGITS.finditer(text.encode("ascii", "replace")))
     if [digits[0] for digits in in_xml] != [digits[0] for digits in in_text] or b"&#" in raw:
         return None
-    return [
-        ours.span() for ours, theirs in zip(in_xml, in_text, strict=True) if theirs.start() in moving_rows
-    ]
+    moving = set(moving_rows(text))
+    return [ours.span() for ours, theirs in zip(in_xml, in_text, strict=True) if theirs.start() in moving]

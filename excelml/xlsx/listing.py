@@ -169,6 +169,8 @@ class _Lister:
             self.column = -1
             if not 0 <= self.row < MAX_ROWS:
                 raise Damage(f"it has a row {self.row + 1:,}, and a sheet has rows 1 to {MAX_ROWS:,}")
+        elif path == "other":
+            markup.check_depth(self.inside)
         elif path == "data":
             self.prefix = name.removesuffix(tag)
         elif path == "inline":

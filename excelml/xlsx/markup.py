@@ -6,11 +6,13 @@ Tags and attributes go by their local names, which Strict and Transitional files
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sized
 from pyexpat import ExpatError, ParserCreate, XMLParserType
 from typing import NamedTuple
 
 from excelml.xlsx.archive import Damage
+
+MAX_DEPTH = 256
 
 _OPEN_TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
 _ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
@@ -105,6 +107,7 @@ def parse(xml: bytes) -> Element:
         element = Element(xml, name, attributes, parser.CurrentByteIndex)
         inside[-1].children.append(element)
         inside.append(element)
+        check_depth(inside)
         texts.append([])
 
     def end(_: str) -> None:
@@ -129,6 +132,11 @@ def run(
         parser.Parse(xml, True)
     except (ExpatError, LookupError, ValueError) as error:
         raise Damage(f"its XML is not well formed ({error})") from error
+
+
+def check_depth(open_elements: Sized) -> None:
+    if len(open_elements) > MAX_DEPTH:
+        raise Damage(f"its XML nests more than {MAX_DEPTH} levels deep")
 
 
 def _refuse_entities(*_: object) -> None:

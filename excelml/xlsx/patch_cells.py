@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from excelml.book.values import CellError, Floats, Indices, Mask, Value, is_blank, is_number, unbox
-from excelml.book.workbook import Sheet
 from excelml.formula.address import MAX_COLUMNS, Area, cell_name
-from excelml.formula.render import render
+from excelml.formula.outline import moved
 from excelml.xlsx import markup
 from excelml.xlsx.archive import Bytes
+from excelml.xlsx.formulas import formula_text
 from excelml.xlsx.listing import Kind
 from excelml.xlsx.markup import Edit, element
 from excelml.xlsx.read import SheetSource
@@ -34,8 +34,8 @@ class Changes(NamedTuple):
 
 
 class SheetPatch:
-    def __init__(self, sheet: Sheet, source: SheetSource, changes: Changes) -> None:
-        self.sheet, (self.xml, self.listing) = sheet, source
+    def __init__(self, source: SheetSource, changes: Changes) -> None:
+        self.xml, self.listing = source
         cells, formulas = self.listing.cells, self.listing.formulas
         wanted = changes.rows * MAX_COLUMNS + changes.columns
         order = np.argsort(wanted, kind="stable")
@@ -103,26 +103,28 @@ class SheetPatch:
         start = self.xml.rindex(b"<", 0, opened)
         return start, markup.element_end(self.xml, start, close)
 
-    def find_orphans(self) -> set[int]:
-        """The cells that share a formula whose text stands in a cell that becomes a constant."""
+    def find_orphans(self) -> dict[int, int]:
+        """The cells that share the text of a formula that gives way to a constant, each with that formula."""
         cells, tags, _, starts, ends = self.listing.formulas
-        holders = tags[self.lost_formulas[ends[self.lost_formulas] > starts[self.lost_formulas]]]
-        groups = {self.listing.tags[tag].get("si") for tag in holders.tolist()} - {None}
+        holders = self.lost_formulas[ends[self.lost_formulas] > starts[self.lost_formulas]].tolist()
+        groups = {self.listing.tags[tags[holder]].get("si"): holder for holder in holders}
+        groups.pop(None, None)
         if not groups:
-            return set()
-        in_group = np.array([tag.get("si") in groups for tag in self.listing.tags])
-        return set(cells[in_group[tags]].tolist())
+            return {}
+        holder_of = np.array([groups.get(tag.get("si"), -1) for tag in self.listing.tags])[tags]
+        holder_of = np.where((holder_of >= 0) & (ends > starts), np.arange(len(tags)), holder_of)
+        return dict(zip(cells[holder_of >= 0].tolist(), holder_of[holder_of >= 0].tolist(), strict=True))
 
     def unshared(self, rewritten: Indices) -> Iterator[Edit]:
-        for place in self.orphans.difference(rewritten.tolist()):
+        for place in self.orphans.keys() - rewritten.tolist():
             yield Edit(*self.formula_span(self.formula_of.item(place)), self.spelt_out(place))
 
     def spelt_out(self, place: int) -> bytes:
-        row, column = self.listing.cells.rows.item(place), self.listing.cells.columns.item(place)
-        (block,) = self.sheet.cells.overlapping(Area.cell(self.sheet.name, row, column))
-        assert block.formula is not None
+        cells, formulas, holder = self.listing.cells, self.listing.formulas, self.orphans[place]
+        text = formula_text(self.xml[formulas.starts[holder] : formulas.ends[holder]])
+        down, across = (side.item(place) - side.item(formulas.cells[holder]) for side in cells[:2])
         return element(
-            f"{self.listing.prefix}f", markup.escape(markup.encode_text(render(block.formula, row, column)))
+            f"{self.listing.prefix}f", markup.escape(markup.encode_text(moved(text, down, across)))
         )
 
     def insertions(self) -> Iterator[Edit]:

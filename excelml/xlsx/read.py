@@ -15,20 +15,23 @@ import numpy as np
 from excelml.book.cells import Block
 from excelml.book.values import Mask, is_blank, is_number
 from excelml.book.workbook import Book, DefinedName, Sheet, Table
-from excelml.errors import InputError
+from excelml.errors import InputError, Notice
 from excelml.formula.address import Area, cell_name
 from excelml.xlsx import markup
 from excelml.xlsx.archive import MAX_UNPACKED, SAVE_AS_XLSX, Damage
 from excelml.xlsx.blocks import find_blocks
+from excelml.xlsx.data_tables import DataTable, data_tables
 from excelml.xlsx.formulas import Trees, area_of, find_formulas, read_formula
+from excelml.xlsx.linked import linked_sheets
 from excelml.xlsx.listing import Kind, Listing, parse_listing
-from excelml.xlsx.package import Package
+from excelml.xlsx.package import MAX_TREE_BYTES, Package
 from excelml.xlsx.rich_errors import rich_errors
 from excelml.xlsx.strings import SharedStrings
 
 # Below this size the XML parser is as quick as the scan.
 _SCAN_FROM = 12_000
 DAYS_BEFORE_1904 = 1462
+_MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
 # What XlsxWriter and PhpSpreadsheet claim as the version of Excel that last calculated.
 _BORROWED_CALCULATION_IDS = ("124519", "999999")
 
@@ -38,7 +41,7 @@ class SheetSource(NamedTuple):
     listing: Listing
 
 
-def open_workbook(path: str | os.PathLike[str]) -> WorkbookFile:
+def open_workbook(path: str | os.PathLike[str], *, with_linked: bool = False) -> WorkbookFile:
     try:
         if os.path.getsize(path) > MAX_UNPACKED:
             raise InputError("too-large", f"{path} is larger than the limit of {MAX_UNPACKED / 1e9:g} GB")
@@ -47,16 +50,21 @@ def open_workbook(path: str | os.PathLike[str]) -> WorkbookFile:
         raise InputError(
             "cannot-read", f"cannot read {path}: {(error.strerror or str(error)).lower()}"
         ) from None
-    return WorkbookFile(content, os.fspath(path))
+    return WorkbookFile(content, os.fspath(path), with_linked=with_linked)
 
 
 class WorkbookFile:
-    """`book` holds the contents. The rest says where in the file they came from."""
+    """`book` holds the contents. The rest says where in the file they came from.
 
-    def __init__(self, content: bytes, name: str) -> None:
+    `with_linked` ends the book with the sheets of other workbooks, as far as this file keeps their cells.
+    Such a book is for reading only.
+    """
+
+    def __init__(self, content: bytes, name: str, *, with_linked: bool = False) -> None:
         self.content, self.name = content, name
         self._sources: dict[str, SheetSource] = {}
-        self._trees = Trees()
+        self.linked_sheets: set[str] = set()
+        self._trees = Trees(self.linked_sheets)
         with self.reading():
             self.package = Package(content, name)
             self.part = self._workbook_part()
@@ -72,6 +80,8 @@ class WorkbookFile:
             self.tabs: dict[str, str] = {}
             self.hidden_sheets: set[str] = set()
             self._add_sheets()
+            if with_linked and self.book.saved_by_spreadsheet:
+                self._add_linked_sheets()
             self._add_names()
 
     @contextmanager
@@ -98,6 +108,25 @@ class WorkbookFile:
                 xml = self.package.xml(self.tabs[sheet])
                 self._sources[sheet] = SheetSource(xml, _list_cells(xml))
         return self._sources[sheet]
+
+    def cautions(self) -> Iterator[Notice]:
+        """Why Excel may show other values than we compute."""
+        if any(found.get("fullPrecision") in ("0", "false") for found in self.tree.all("calcPr")):
+            why = "is set to round every result as it is displayed, and excelml does not"
+            yield Notice("precision-as-displayed", f"{self.name} {why}; Excel's values may differ")
+        if self.linked_sheets:
+            why = "their cells are taken from the copy that this file keeps, which may be out of date"
+            yield Notice("links-not-followed", f"{self.name} reads other workbooks; {why}")
+
+    def merged_areas(self, sheet: str) -> list[Area]:
+        xml, listing = self.source(sheet)
+        with self.reading(sheet):
+            found = _MERGED.findall(xml, listing.data_span[1])
+            return [area_of(address.decode(), sheet) for address in found]
+
+    def data_tables(self, sheet: str) -> list[DataTable]:
+        with self.reading(sheet):
+            return data_tables(self.source(sheet).listing.tags, sheet) if sheet in self.tabs else []
 
     def date_cells(self, area: Area) -> Mask:
         """Which of these cells are formatted as a date or a time."""
@@ -169,13 +198,20 @@ class WorkbookFile:
         if not self.book.sheets:
             raise Damage("it has no worksheet")
 
+    def _add_linked_sheets(self) -> None:
+        parts = {link.id: link.part for link in self.links if link.part in self.package}
+        for number, element in enumerate(self.tree.all("externalReferences", "externalReference"), 1):
+            if element.link in parts and self.package.size(parts[element.link]) <= MAX_TREE_BYTES:
+                for sheet in linked_sheets(number, self.package.tree(parts[element.link])):
+                    self.linked_sheets.add(self.book.add_sheet(sheet).name.lower())
+
     def _add_names(self) -> None:
         tabs = list(self.tabs)
         for element in self.tree.all("definedNames", "definedName"):
             place = element.integer("localSheetId", -1)
             if place < len(tabs):
                 sheet = tabs[place] if place >= 0 else None
-                formula = read_formula(markup.decode_text(element.text))
+                formula = read_formula(markup.decode_text(element.text), linked=self.linked_sheets)
                 self.book.define(DefinedName(element.get("name"), formula, sheet, element.flag("hidden")))
 
     def _hides_rows(self, sheet: str) -> bool:

@@ -100,7 +100,7 @@ class StoredModel:
             raise self._broken(f"it has lost {what}; {advice}")
         for part in walk(_unaliased(self.book, node, self.sheet)):
             if part == Word("#REF!"):
-                raise self._broken(f"cells of {what} were deleted (#REF!); {advice}")
+                raise self._broken(f"{what} can no longer be found, as cells were deleted (#REF!); {advice}")
             if isinstance(part, Foreign):
                 raise self._broken(f"{what} ({part.text}) {part.reason}; {advice}")
         return node

@@ -86,3 +86,8 @@ def test_kinds_of_reference(text, tree):
 def test_bad_formulas_are_refused(text):
     with pytest.raises(InputError, match="cannot be read"):
         parse(text)
+
+
+def test_a_table_column_that_xlsxwriter_leaves_bare():
+    assert parse("[[#This Row],Unit price]")[1:3] == (("#this row",), ("Unit price",))
+    assert parse("T[ [#Data], [a]:[b] ]")[1:3] == (("#data",), ("a", "b"))

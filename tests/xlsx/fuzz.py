@@ -17,10 +17,12 @@ import numpy as np
 from excelml.book.values import box, same
 from excelml.errors import ExcelmlError
 from excelml.formula.address import Area
-from excelml.formula.parse import outline, parse
+from excelml.formula.outline import moved
+from excelml.formula.parse import parse
 from excelml.formula.render import render
-from excelml.formula.tree import Ref, walk
+from excelml.formula.tree import Foreign, Ref, walk
 from excelml.xlsx.archive import Damage
+from excelml.xlsx.formulas import Trees, read_formula
 from excelml.xlsx.listing import parse_listing
 from excelml.xlsx.patch import Patch
 from excelml.xlsx.reach import reachable_sheets
@@ -144,10 +146,17 @@ def _sheets(tree):
 
 
 def try_formulas(seed):
-    """Text is refused, or means the same when written again. Equal outlines have equal trees."""
+    """Text is refused, or means the same when written again. The reader's short cuts agree with it."""
     draw = random.Random(seed)
     text = mutated(draw.choice(_FORMULAS), _FORMULA_WORDS, draw)
-    key = outline(text, 5, 5)[0]
+    trees = Trees()
+    others = [
+        re.sub("[0-9]+", lambda _: str(draw.randrange(10 ** draw.randint(1, 8))), text) for _ in range(2)
+    ]
+    others += [re.sub("[A-Z]", lambda old: draw.choice(old[0] * 9 + "AERZ"), text), moved(text, 1, 2)]
+    for place, other in enumerate([text, *others]):
+        found, parsed = trees.nodes[trees.find(other, place, 5)], read_formula(other, place, 5)
+        assert found == parsed or any(isinstance(node, Foreign) for node in walk(parsed))
     try:
         tree = parse(text, 5, 5)
     except ExcelmlError:
@@ -156,9 +165,6 @@ def try_formulas(seed):
     written = parse(render(tree, 5, 5), 5, 5)
     assert parse(render(written, 5, 5), 5, 5) == written
     assert _sheets(written) == _sheets(tree)
-    for other in (text, render(tree, 6, 7)):
-        if outline(other, 6, 7)[0] == key and "[" not in text and "#REF" not in text.upper():
-            assert parse(other, 6, 7) == tree
 
 
 if __name__ == "__main__":

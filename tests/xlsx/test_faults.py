@@ -1,3 +1,4 @@
+import re
 import struct
 import tracemalloc
 
@@ -37,7 +38,9 @@ CASES = {
     "sheet1.xml is missing": zipped({part: xml for part, xml in GOOD.items() if part != SHEET}),
     "fails its checksum": claiming(zipped(GOOD), 10),
     "unpacks to 4.0 GB": claiming(zipped(GOOD), 4_000_000_000),
-    "more than 150 times its size": claiming(zipped(GOOD), 1_000_000_000),
+    "more than 150 times its size": zipped(GOOD | {SHEET: bytes(21_000_000)}),
+    "nests more than 256 levels": with_sheet("<a>" * 300),
+    "XML nests more": zipped(GOOD | {"xl/workbook.xml": "<a>" * 300}),
     "document type or entities": zipped(GOOD | {SHEET: ENTITIES + worksheet("<row><c><v>&b;</v></c></row>")}),
     "not well formed": with_sheet("<row><c></row>"),
     "'XFE1' is not a cell": with_sheet('<row r="1"><c r="XFE1"/></row>'),
@@ -58,6 +61,11 @@ def test_a_bad_file_gets_a_message_that_names_it_and_the_cause(message, tmp_path
     (tmp_path / "bad.xlsx").write_bytes(CASES[message])
     with pytest.raises(InputError, match=f"bad.xlsx.*{message}"):
         excelml.check(tmp_path / "bad.xlsx")
+
+
+def test_a_picture_may_shrink_as_far_as_it_likes(tmp_path):
+    (tmp_path / "book.xlsx").write_bytes(zipped(GOOD | {"xl/media/white.bmp": bytes(60_000_000)}))
+    assert excelml.load(excelml.load(tmp_path / "book.xlsx").save().workbook)["A1"] == 1
 
 
 def test_a_missing_file_and_a_folder(tmp_path):
@@ -82,7 +90,9 @@ def test_a_part_that_hides_its_size_is_not_unpacked(tmp_path):
 )
 def test_a_formula_past_the_limits_is_unsupported(formula, tmp_path):
     path = raw_book(tmp_path / "book.xlsx", f"<row><c><f>{formula}</f><v>1</v></c></row>")
-    assert excelml.check(path)[:4] == (1, 0, 0, 1)
+    result = excelml.check(path)
+    assert result[:4] == (1, 0, 0, 1)
+    assert re.search("more than 200 levels|longer than 16,384", result.warnings[0].message)
 
 
 def test_a_reference_to_the_whole_sheet(tmp_path):

@@ -62,15 +62,15 @@ def test_settings_without_variables_are_no_model():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"opt": "Sheet1!#REF!"}, "objective were deleted.*--max"),
+        ({"opt": "Sheet1!#REF!"}, "objective can no longer be found.*--max"),
         ({"opt": "Sheet1!$B$1:$B$2"}, "not one cell"),
         ({"typ": 7}, "what to do with its objective"),
-        ({"adj": "Sheet1!$A$1,#REF!"}, "variable cells were deleted.*--change"),
+        ({"adj": "Sheet1!$A$1,#REF!"}, "variable cells can no longer be found.*--change"),
         ({"adj": "Gone!$A$1"}, "no sheet 'Gone'"),
         ({"adj": "[1]Sheet1!$A$1"}, "another workbook"),
         ({"adj": "nowhere"}, "no name 'nowhere'"),
         ({"adj": "(solver_adj,solver_adj)"}, "defined by itself"),
-        ({"rhs1": "#REF!"}, "right side of constraint 1 were deleted.*--drop-constraint 1"),
+        ({"rhs1": "#REF!"}, "right side of constraint 1 can no longer be found.*--drop-constraint 1"),
         ({"lhs1": None}, "lost the left side of constraint 1"),
         ({"lhs1": "5"}, "not a cell or a range"),
         ({"rel1": 9}, "constraint 1 has no relation"),
