@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 _MOST_SHOWN = 20
 
 
+def _number(text: str | float) -> float:
+    return float(text[:-1] + "e-2" if isinstance(text, str) and text.endswith("%") else text)
+
+
 @click.command("solve", cls=Job, writes=True, on_failure={"workbook": None, "models": {}})
 @click.argument("book")
 @click.option("--sheet", "sheets", metavar="NAME", multiple=True, help="Only this sheet's model. Repeatable.")
@@ -60,7 +64,11 @@ _MOST_SHOWN = 20
 )
 @click.option("--time-limit", metavar="S", default=60.0, help="Seconds for each model. [default: 60]")
 @click.option(
-    "--gap", metavar="G", default=0.0, help="Accept an integer answer within this fraction of the best."
+    "--gap",
+    metavar="G",
+    type=_number,
+    default=0.0,
+    help="Accept an integer answer within this fraction of the best.",
 )
 @click.option("--seed", metavar="N", default=0, help="For searches that use chance.")
 def command(book: str, only_list: bool, strict: bool, inputs: tuple[str, ...], **options: Any) -> Outcome:
@@ -73,7 +81,11 @@ def command(book: str, only_list: bool, strict: bool, inputs: tuple[str, ...], *
     if only_list:
         choices: Any = {name: options[name] for name in ModelChoices.__annotations__}
         return _listed(book, choices, strict)
-    given = {cells: Typed(value) for cells, value in (assignment(text, "--input") for text in inputs)}
+    given: dict[str, Typed] = {}
+    for cells, value in (assignment(text, "--input") for text in inputs):
+        # Where ranges overlap, the last one given counts.
+        given.pop(cells, None)
+        given[cells] = Typed(value)
     with status_line() as show:
         progress = partial(_show_progress, show) if show else None
         result = solve(book, inputs=given, progress=progress, **options)
@@ -90,7 +102,12 @@ def target(value_of: str | None) -> tuple[str, float] | None:
     if value_of is None:
         return None
     cell, value = assignment(value_of, "--value-of")
-    return cell, click.FLOAT(value[:-1] + "e-2" if value.endswith("%") else value)
+    try:
+        return cell, _number(value)
+    except ValueError:
+        raise click.UsageError(
+            f"--value-of takes a plain number, such as 1234.5 or 8%, not {value!r}"
+        ) from None
 
 
 def _result_lines(result: SolveResult) -> Iterator[str]:

@@ -50,7 +50,12 @@ def read_table(source: Source, *, sheet: str | None = None, encoding: str | None
 
 def read_rows(path: Path) -> tuple[list[list[str]], str]:
     """Every row of a delimited text file as it is spelt, with no header or types, and its separator."""
-    return split_rows(path.name, _decode(path.name, _content(path), None)[0])
+    content = _content(path)
+    try:
+        text = _decode(path.name, content, None)[0]
+    except InputError:
+        raise InputError("bad-encoding", f"{path.name} is not plain text. Save it as CSV in UTF-8.") from None
+    return split_rows(path.name, text)
 
 
 def _refuse(option: str, value: str | None, source: str) -> None:

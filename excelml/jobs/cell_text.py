@@ -8,10 +8,15 @@ from excelml.book.workbook import Book
 from excelml.errors import InputError
 from excelml.formula.address import Area, quote_sheet
 from excelml.formula.parse import parse
+from excelml.formula.prefixes import PREFIX, needs_prefix
 from excelml.formula.tree import Call, Chain, Name, Node, Ref, Unary
 from excelml.xlsx.solver_names import areas_of
 
 _ASSIGNMENT = re.compile(r"""((?:'[^']*'|[^='])+)=(.*)""", re.DOTALL)
+# A word processor curls quotes and lengthens the minus sign. Much of Europe joins ranges with ";".
+_PLAIN_SIGNS = {"‘": "'", "’": "'", "−": "-", "–": "-", "≤": "<=", "≦": "<=", "≥": ">=", "≧": ">="}
+_PLAIN_SIGNS |= {"==": "=", "=<": "<=", "=>": ">=", ";": ","}
+_QUOTED_OR_ELSE = re.compile("|".join((r"""'[^']*'|"[^"]*"|\{[^}]*\}|\[[^]]*\]""", *_PLAIN_SIGNS)))
 
 
 class Typed(str):
@@ -19,9 +24,8 @@ class Typed(str):
 
 
 def sheet_named(book: Book, name: str) -> str:
-    sheet = book.sheet(name) or next(
-        (s for s in book.sheets if s.name.strip().lower() == name.strip().lower()), None
-    )
+    bare = name.strip().removesuffix("!").strip("'").lower()
+    sheet = book.sheet(name) or next((s for s in book.sheets if s.name.strip().lower() == bare), None)
     if sheet is None:
         raise InputError("unknown-sheet", f"there is no sheet {name!r}; the sheets are {sheet_list(book)}")
     return sheet.name
@@ -47,16 +51,18 @@ class CellText:
         self.home = home or (book.sheets[0].name if len(book.sheets) == 1 else None)
 
     def parse(self, text: str) -> Node:
+        if not isinstance(text, str):
+            raise TypeError(f"cells go by address or name, such as 'B2', not by {text!r}")
         if not text.strip():
             raise _fault(text, "it is empty, where a cell, a range or a name belongs")
         # A shell takes the quotes off 'My sheet'!B2.
         for name in sorted((sheet.name for sheet in self.book.sheets), key=len, reverse=True):
             if f"{name.lower()}!" in text.lower():
-                unquoted = rf"(?<![\w'.]){re.escape(name)}!"
+                unquoted = rf"(?<![\w'‘.]){re.escape(name)}!"
                 text = re.sub(
                     unquoted, quote_sheet(name).replace("\\", r"\\") + "!", text, flags=re.IGNORECASE
                 )
-        return parse(text.strip())
+        return parse(_QUOTED_OR_ELSE.sub(_plainly, text.strip()))
 
     def areas(self, text: str) -> tuple[Area, ...]:
         return self.areas_in(self.anchored(self.parse(text), text), text)
@@ -97,8 +103,13 @@ class CellText:
             case Chain(operators, operands):
                 return Chain(operators, tuple(self.anchored(operand, text) for operand in operands))
             case Call(name, arguments, prefix):
+                prefix = prefix or PREFIX * needs_prefix(name)
                 return Call(name, tuple(self.anchored(argument, text) for argument in arguments), prefix)
         return node
+
+
+def _plainly(found: re.Match[str]) -> str:
+    return _PLAIN_SIGNS.get(found[0], found[0])
 
 
 def _fault(text: str, why: str) -> InputError:

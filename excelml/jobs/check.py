@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from excelml.book.values import BLANK, Floats, Mask, Value, box_text, is_blank, same, unbox
+from excelml.book.cells import Block
+from excelml.book.values import BLANK, Floats, Indices, Mask, Value, box_text, is_blank, same, unbox
 from excelml.engine.engine import Engine, Result
 from excelml.errors import Notice
+from excelml.formula.address import Area
 from excelml.jobs.output import AnyPath
-from excelml.xlsx.read import open_workbook
+from excelml.jobs.what_if import table_values
+from excelml.xlsx.read import WorkbookFile, open_workbook
 
 MOST_LISTED = 1000
 # The second allows for a difference that should cancel to zero, and leaves only its rounding.
@@ -39,31 +44,31 @@ class CheckResult(NamedTuple):
 
 def check(book: AnyPath) -> CheckResult:
     """Recalculate every formula. The file is not changed."""
-    file = open_workbook(book)
+    file = open_workbook(book, with_linked=True)
     engine = Engine(file.book)
     formulas = differ = unstored = 0
     reasons: Counter[str] = Counter()
     differences: list[Difference] = []
     for sheet in file.book.sheets:
-        found = []
-        for result in engine.results(sheet.name):
-            block = result.block
-            formulas += block.area.size
-            if result.borrowed or result.cause:
-                reasons[result.borrowed or result.cause or ""] += int(np.count_nonzero(_unsupported(result)))
-            stored = np.full(block.area.shape, BLANK) if block.values is None else block.values
-            if same(stored, result.values).all():
-                continue
-            wrong = ~_agree(stored, result.values) & ~_unsupported(result)
-            differ += int(np.count_nonzero(wrong))
-            unstored += int(np.count_nonzero(wrong & is_blank(stored)))
-            for place in np.flatnonzero(wrong)[: MOST_LISTED - len(differences)].tolist():
-                found.append((block.area.nth(place), block, stored.flat[place], result.values.flat[place]))
-        found.sort(key=lambda difference: difference[0])
-        for cell, block, old, new in found[: MOST_LISTED - len(differences)]:
-            differences.append(Difference(str(cell), block.formula_in(cell) or "", unbox(old), unbox(new)))
+        results = list(_results(file, engine, sheet.name))
+        if not results:
+            continue
+        for result in results:
+            if reason := result.borrowed or result.cause:
+                reasons[reason] += int(np.count_nonzero(_unsupported(result)))
+        stored, computed, skipped = (
+            np.concatenate([field(result) for result in results], axis=None)
+            for field in (_stored, attrgetter("values"), _unsupported)
+        )
+        wrong = np.flatnonzero(~same(stored, computed) & ~skipped)
+        wrong = wrong[~_agree(stored[wrong], computed[wrong])]
+        formulas, differ = formulas + len(stored), differ + len(wrong)
+        unstored += int(np.count_nonzero(is_blank(stored[wrong])))
+        for place, block, cell in _first_cells(results, wrong, MOST_LISTED - len(differences)):
+            old, new = unbox(stored[place]), unbox(computed[place])
+            differences.append(Difference(str(cell), block.formula_in(cell) or "", old, new))
     unsupported = reasons.total()
-    warnings = _unsupported_warnings(reasons)
+    warnings = [*_unsupported_warnings(reasons), *file.cautions()]
     if differ and (unstored or not file.book.saved_by_spreadsheet):
         why = (
             f"{unstored:,} formula cells store no value"
@@ -72,6 +77,34 @@ def check(book: AnyPath) -> CheckResult:
         )
         warnings.append(Notice("not-calculated", f"no spreadsheet program has calculated {file.name}: {why}"))
     return CheckResult(formulas, formulas - differ - unsupported, differ, unsupported, differences, warnings)
+
+
+def _results(file: WorkbookFile, engine: Engine, sheet: str) -> Iterator[Result]:
+    tables = table_values(file, engine, [sheet])
+    for result in engine.results(sheet):
+        if (values := tables.get(result.block.area)) is not None:
+            nowhere = np.zeros_like(result.failed)
+            result = Result(result.block, values, nowhere, nowhere, None, None)
+        yield result
+
+
+def _first_cells(results: list[Result], places: Indices, count: int) -> Iterator[tuple[int, Block, Area]]:
+    """Of these places among all the results' cells, those that come first on the sheet."""
+    if not (count and len(places)):
+        return
+    tops, lefts, bottoms, rights = np.array([result.block.area[1:] for result in results]).T
+    widths = rights - lefts + 1
+    sizes = widths * (bottoms - tops + 1)
+    owners = np.searchsorted(sizes.cumsum(), places, side="right")
+    down, across = np.divmod(places - (sizes.cumsum() - sizes)[owners], widths[owners])
+    rows, columns = tops[owners] + down, lefts[owners] + across
+    for n in np.lexsort((columns, rows))[:count].tolist():
+        block = results[owners[n]].block
+        yield places.item(n), block, Area.cell(block.area.sheet, rows.item(n), columns.item(n))
+
+
+def _stored(result: Result) -> Floats:
+    return np.full(result.block.area.shape, BLANK) if result.block.values is None else result.block.values
 
 
 def _unsupported(result: Result) -> Mask:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 from excelml.book.problem import Problem
-from excelml.book.values import unbox_all
+from excelml.book.values import Floats, unbox_all
 from excelml.book.workbook import DefinedName
 from excelml.engine.engine import Engine
 from excelml.errors import InputError, ModelError, Notice
@@ -19,7 +17,13 @@ from excelml.formula.render import render
 from excelml.formula.tree import Name
 from excelml.jobs.cell_text import CellText
 from excelml.jobs.output import AnyPath, Output, beside, changed_meanwhile, file_state
-from excelml.jobs.solve_model import ModelChoices, chosen_sheets, make_problem, model_options
+from excelml.jobs.solve_model import (
+    ModelChoices,
+    chosen_sheets,
+    make_problem,
+    model_options,
+    typed_constraints,
+)
 from excelml.jobs.solve_results import (
     ModelListing,
     ModelResult,
@@ -28,8 +32,9 @@ from excelml.jobs.solve_results import (
     problem_listing,
     stored_listing,
 )
+from excelml.jobs.solve_warnings import empty_sides, hidden_variables, stand_ins, standing, upset
+from excelml.jobs.what_if import copy_of, table_values
 from excelml.jobs.write_back import write_back
-from excelml.solver.labels import listed
 from excelml.solver.solution import Options, Progress, Solution
 from excelml.xlsx.patch import Patch
 from excelml.xlsx.read import open_workbook
@@ -37,7 +42,6 @@ from excelml.xlsx.solver_names import StoredModel, model_sheets, problem_names, 
 
 # Excel goes by the extension, and refuses a workbook whose contents do not suit it.
 _EXTENSIONS = (".xlsx", ".xlsm", ".xltx", ".xltm")
-_MOST_TOLD = 3
 
 
 class Saved(NamedTuple):
@@ -86,28 +90,41 @@ class Workbook:
     def __getitem__(self, cells: str) -> Any:
         """A number, text, boolean, `CellError` or None for one cell, and a list of rows for a range."""
         typed = self._cell_text()
-        values = self.engine.evaluate(typed.anchored(typed.parse(cells), cells), typed.home or self.sheets[0])
+        formula, sheet = typed.anchored(typed.parse(cells), cells), typed.home or self.sheets[0]
+        try:
+            values = self.engine.evaluate(formula, sheet)
+        except ModelError:
+            tables = table_values(self.file, self.engine, filter(self.file.is_read, self.sheets))
+            values = copy_of(self.engine, tables.items()).evaluate(formula, sheet)
         rows = unbox_all(values)
         return rows[0][0] if values.size == 1 else rows
 
     def __setitem__(self, cells: str, values: Any) -> None:
         """One value for every cell, or rows of values. Text stays text, even if it starts with `=`."""
-        self.set(self._cell_text().area(cells), values)
+        from excelml.jobs.solve_inputs import input_values
+
+        area = self._cell_text().area(cells)
+        self.set(area, input_values(self.engine, area, values))
+
+    def __contains__(self, cells: str) -> bool:
+        """Whether this is an address or a name of cells."""
+        try:
+            return bool(self._cell_text().areas(cells))
+        except InputError:
+            return False
 
     def _cell_text(self) -> CellText:
         holders = self._model_sheets()
         return CellText(self.file.book, holders[0] if len(holders) == 1 else None)
 
-    def set(self, area: Area, values: Any) -> None:
-        from excelml.jobs.solve_inputs import input_values
-
+    def set(self, area: Area, values: Floats) -> None:
         for table in self.file.book.tables:
             # Excel offers to repair a table whose headings are not the ones that it has on record.
             if table.header_rows and area.overlap(table.area._replace(bottom=table.area.top)):
                 raise InputError(
                     "bad-input", f"cannot set {area}: it holds a heading of the table {table.name}"
                 )
-        self.engine.set(area, input_values(self.engine, area, values))
+        self.engine.set(area, values)
 
     def _model_sheets(self) -> list[str]:
         holders = {*model_sheets(self.file.book), *self._names}
@@ -151,6 +168,7 @@ class Workbook:
         search = search_options(time_limit, gap, seed)
         options, problems = model_options(choices), self.problems(**choices)
         borrowed: dict[str, None] = {}
+        earlier: list[tuple[Problem, Floats | None]] = []
         result, is_interrupted = SolveResult(None, {}, [], []), False
         for sheet, problem in problems.items():
             said = partial(_about, sheet if len(problems) > 1 else None)
@@ -159,6 +177,8 @@ class Workbook:
                 skipped = Notice("interrupted", "not solved, because of Ctrl-C")
                 result.errors.append(problem if isinstance(problem, Notice) else said(skipped))
                 continue
+            typed = typed_constraints(CellText(self.file.book, sheet), options)
+            result.warnings.extend(empty_sides(self.engine, typed, problem))
             try:
                 shown = partial(progress, sheet) if progress else None
                 solution = self._attempt(problem, search._replace(progress=shown, sensitivity=report))
@@ -172,41 +192,33 @@ class Workbook:
                 result.errors.append(said(solution.failure))
                 continue
             borrowed |= dict.fromkeys(self.engine.borrowed)
+            result.warnings.extend(map(said, hidden_variables(self.file, problem)))
+            if len(result.models) < len(problems):
+                earlier.append((problem, standing(self.engine, problem)))
             if options.amend:
                 self._names[sheet] = problem_names(problem, linear=solution.linear)
                 self._replaced |= {sheet} if options.change else set()
             self._reports.pop(sheet, None)
             if report:
                 self._reports[sheet] = problem, solution
-        result.warnings.extend([*_stand_ins(list(borrowed)), *self._upset(problems, result.models)])
+        result.warnings.extend([*stand_ins(list(borrowed)), *self.file.cautions()])
+        for solved, then in earlier:
+            result.warnings.extend(
+                _about(solved.sheet, notice) for notice in upset(self.engine, solved, then)
+            )
         return result
 
     def _attempt(self, problem: Problem, options: Options) -> Solution:
         from excelml.solver.solve import solve
 
-        before, solved = self.engine.placed, False
+        before, solved = copy_of(self.engine), False
         try:
             solution = solve(self.engine, problem, options)
             solved = solution.failure is None
             return solution
         finally:
             if not solved:
-                self.engine = Engine(self.file.book)
-                for block in before:
-                    self.engine.put(block)
-
-    def _upset(
-        self, problems: dict[str, Problem | Notice], models: dict[str, ModelResult]
-    ) -> Iterator[Notice]:
-        """A later model may move cells that an earlier one relies on."""
-        for sheet, problem in list(problems.items())[:-1]:
-            then = models[sheet].objective
-            if isinstance(problem, Problem) and problem.objective and then is not None:
-                with suppress(ModelError):
-                    now = self.engine.values(problem.objective).item()
-                    if then and not math.isclose(now, then, rel_tol=1e-9):
-                        why = f"a later model moved its objective from {then:.10g} to {now:.10g}"
-                        yield _about(sheet, Notice("models-interact", f"{why}; solve it again with --sheet"))
+                self.engine = before
 
     def output(self, path: AnyPath | None = None, *, force: bool = False, in_place: bool = False) -> Output:
         """Where `save` would write; raises `InputError` if it may not."""
@@ -243,14 +255,6 @@ class Workbook:
         if in_place:
             self._opened = file_state(self.path)
         return Saved(output.path, warnings)
-
-
-def _stand_ins(reasons: list[str]) -> Iterator[Notice]:
-    if reasons:
-        told = listed(reasons[:_MOST_TOLD], len(reasons))
-        yield Notice(
-            "stored-values-used", f"the values that the workbook stores are used as they are: {told}"
-        )
 
 
 def search_options(time_limit: float, gap: float, seed: int) -> Options:

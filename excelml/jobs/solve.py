@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
 from excelml.book.problem import Problem
-from excelml.engine.engine import Engine
-from excelml.errors import InputError, ModelError, Notice
+from excelml.errors import InputError
 from excelml.formula.address import Area
-from excelml.formula.tree import Ref
 from excelml.jobs.cell_text import CellText
 from excelml.jobs.load import Workbook
 from excelml.jobs.output import AnyPath
 from excelml.jobs.solve_model import ModelChoices
 from excelml.jobs.solve_results import SolveResult
+from excelml.jobs.solve_warnings import unused_inputs
 from excelml.solver.solution import Progress
 
 
@@ -43,7 +42,9 @@ def solve(
     cells = CellText(workbook.file.book, next(iter(problems)) if len(problems) == 1 else None)
     areas = [input_area(workbook, cells, text) for text in inputs]
     for area, given in zip(areas, inputs.values(), strict=True):
-        workbook.set(area, given)
+        from excelml.jobs.solve_inputs import keeping_numbers
+
+        workbook.set(area, keeping_numbers(workbook.engine, area, given))
     sound = [problem for problem in problems.values() if isinstance(problem, Problem)]
     unused = list(unused_inputs(workbook.engine, areas, sound)) if len(sound) == len(problems) else []
 
@@ -65,29 +66,3 @@ def input_area(workbook: Workbook, cells: CellText, text: str) -> Area:
             why = f"{shared.nth(0)} holds a formula, which would be lost; set the cells that it reads"
             raise InputError("bad-input", f"cannot set {text}: {why}")
     return area
-
-
-def unused_inputs(
-    engine: Engine, areas: Iterable[Area], problems: list[Problem], watched: Collection[Area] = ()
-) -> Iterator[Notice]:
-    for area in areas:
-        alone = Engine(engine.book)
-        alone.set(area, engine.values(area))
-        if not any(_depends_on_changes(alone, problem, watched) for problem in problems):
-            yield Notice(
-                "unused-input", f"the input {area} reaches no objective or constraint; check its address"
-            )
-
-
-def _depends_on_changes(engine: Engine, problem: Problem, watched: Collection[Area]) -> bool:
-    cells = [
-        *watched,
-        *filter(None, [problem.objective]),
-        *problem.variables,
-        *(each.left for each in problem.constraints),
-    ]
-    formulas = [*map(Ref.to, cells), *(each.right for each in problem.constraints if each.right is not None)]
-    try:
-        return any(engine.depends_on_changes(formula, problem.sheet) for formula in formulas)
-    except ModelError:
-        return True

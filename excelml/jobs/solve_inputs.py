@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from excelml.book.values import Floats, Value, box, is_blank, is_number, is_text, unbox_all
+from excelml.book.values import CellError, Floats, Value, box, is_blank, is_number, is_text, unbox
 from excelml.engine.engine import Engine
 from excelml.errors import InputError
 from excelml.formula.address import Area
 from excelml.jobs.cell_text import Typed
+from excelml.jobs.input_layout import body_of, cannot_set, in_sheet_order, size_text
 from excelml.xlsx.read import DAYS_BEFORE_1904
 
 MAX_CELLS = 20_000_000
@@ -23,7 +23,7 @@ _LONGEST_TEXT = 32_767
 def input_values(engine: Engine, area: Area, given: Any) -> Floats:
     """Boxed values in the area's shape, from a value, rows of values, an array, a path or `Typed` text."""
     if area.size > MAX_CELLS:
-        raise _fault(area, f"it is more than the limit of {MAX_CELLS:,} cells")
+        raise cannot_set(area, f"it is more than the limit of {MAX_CELLS:,} cells")
     if isinstance(given, Typed) and given.startswith("@"):
         given = Path(given[1:]).expanduser()
     if isinstance(given, Path):
@@ -33,9 +33,14 @@ def input_values(engine: Engine, area: Area, given: Any) -> Floats:
     array = np.asarray(given) if hasattr(given, "__array__") else np.array(given, dtype=object)
     is_line = 1 in area.shape and array.size == area.size == max(array.shape, default=1)
     if not (array.size == 1 or array.shape == area.shape or is_line):
-        raise _fault(area, f"it has {_size(area.shape)}, and the values have the shape {array.shape}")
-    if array.dtype.kind == "M":
-        array = array.astype("datetime64[us]")
+        raise cannot_set(area, f"it has {size_text(area.shape)}, and the values have the shape {array.shape}")
+    if array.size == area.size and hasattr(given, "axes"):
+        # A DataFrame or a Series goes by its labels, as a file does.
+        labels = [[list(axis)] if all(isinstance(x, str) for x in axis) else [] for axis in given.axes] + [[]]
+        down, across = labels[:2] if array.shape[0] == area.shape[0] else labels[1::-1]
+        array = in_sheet_order(engine.book, area, array.reshape(area.shape), down, across, "the table")
+    if array.dtype.kind in "Mm":
+        array = np.where(np.isnat(array), np.nan, array.astype(f"{array.dtype.kind}8[us]").astype(object))
     if array.dtype.kind in "iuf" and np.isfinite(array).all():
         values = array.astype(np.float64)
     else:
@@ -43,20 +48,36 @@ def input_values(engine: Engine, area: Area, given: Any) -> Floats:
     return np.full(area.shape, values.item()) if values.size == 1 else values.reshape(area.shape)
 
 
+def keeping_numbers(engine: Engine, area: Area, given: Any) -> Floats:
+    """As `input_values`, but text such as "4" may not replace a number: formulas might take it for 0."""
+    values = input_values(engine, area, given)
+    if not isinstance(given, Typed | Path):
+        for place in np.flatnonzero(is_number(engine.values(area)) & is_text(values))[:1].tolist():
+            why = f"it holds a number, and {unbox(values.flat[place])!r} is text"
+            raise cannot_set(area.nth(place), f"{why}; give a number, or a Path for a file")
+    return values
+
+
 def _boxed(engine: Engine, area: Area, value: Any) -> float:
     if isinstance(value, date):
         from excelml.data.dates import serial
 
-        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-        return in_calendar(engine, serial(moment))
+        days = serial(value if isinstance(value, datetime) else datetime.combine(value, time()))
+        if not days >= (DAYS_BEFORE_1904 if engine.book.date1904 else 1):
+            raise cannot_set(area, f"the workbook's calendar has no date {value}")
+        return in_calendar(engine, days)
+    if isinstance(value, time):
+        value = datetime.combine(date.min, value, None) - datetime.min
+    if isinstance(value, timedelta):
+        return value / timedelta(days=1)
     if isinstance(value, str) and len(value) > _LONGEST_TEXT:
-        raise _fault(area, f"a cell holds at most {_LONGEST_TEXT:,} characters")
+        raise cannot_set(area, f"a cell holds at most {_LONGEST_TEXT:,} characters")
     try:
-        if value is None or isinstance(value, str) or np.isfinite(float(value)):
+        if value is None or isinstance(value, str | CellError) or np.isfinite(float(value)):
             return box(value)
     except (TypeError, ValueError, OverflowError):
         pass
-    raise _fault(area, f"a cell cannot hold {value!r}")
+    raise cannot_set(area, f"a cell cannot hold {value!r}")
 
 
 def in_calendar(engine: Engine, serial: float) -> float:
@@ -64,48 +85,12 @@ def in_calendar(engine: Engine, serial: float) -> float:
 
 
 def _from_file(engine: Engine, area: Area, path: Path) -> Floats:
-    from excelml.data.header import is_value
     from excelml.data.read import read_rows
 
+    if path.suffix.lower().startswith((".xls", ".ods")):
+        raise cannot_set(area, f"{path.name} is a workbook; save the values as a CSV file")
     rows, separator = read_rows(path)
-    rows = [[text.strip() for text in row] for row in rows]
-    filled = [row for row in rows if any(row)]
-    rows = rows if len(rows) == area.shape[0] else filled
-    width = max((place + 1 for row in rows for place, text in enumerate(row) if text), default=0)
-    grid = np.array([(row + [""] * width)[:width] for row in rows], dtype=object).reshape(len(rows), width)
-
-    def are_labels(texts: Any) -> bool:
-        return not any(map(is_value, filter(None, texts.ravel())))
-
-    # A title and a header above the values, and labels to their left, are passed over.
-    for turned in (False, True) if 1 in area.shape else (False,):
-        height, length = area.shape[::-1] if turned else area.shape
-        top, left = len(grid) - height, width - length
-        if min(top, left) >= 0 and are_labels(grid[:top]) and are_labels(grid[top:, :left]):
-            body = grid[top:, left:]
-            across, down = grid[top - 1, left:] if top else (), grid[top:, left - 1] if left else ()
-            if turned:
-                body, across, down = body.T, down, across
-            body = body[_order(engine, area, down, axis=0)][:, _order(engine, area, across, axis=1)]
-            return _read(engine, area, body.tolist(), separator, f" in {path.name}")
-    raise _fault(area, f"it has {_size(area.shape)}, and {path.name} has {_size(grid.shape)}")
-
-
-def _order(engine: Engine, area: Area, labels: Any, axis: int) -> list[int] | slice:
-    """If the file has the labels that stand beside the range, values go by label and not by position."""
-    if len(labels) < 2 or not (area.top if axis else area.left):
-        return slice(None)
-    beside = area._replace(top=0, bottom=area.top - 1) if axis else area._replace(left=0, right=area.left - 1)
-    sheet = engine.book.sheet(area.sheet)
-    assert sheet is not None
-    stored = sheet.cells.stored(beside)
-    places = {label.casefold(): place for place, label in enumerate(labels)}
-    for line in (stored if axis else stored.T)[::-1]:
-        if is_text(line).all():
-            known = [text.strip().casefold() for text in unbox_all(line)]
-            if len(places) == len(known) and places.keys() == set(known):
-                return [places[text] for text in known]
-    return slice(None)
+    return _read(engine, area, body_of(engine.book, area, rows, path.name), separator, f" in {path.name}")
 
 
 def _read(
@@ -128,7 +113,7 @@ def _read(
             readings = {numeral.point}
         if len(readings) > 1:
             why = f"{text!r}{source} may be {numeral.point:g} or {numeral.comma:g}"
-            raise _fault(area, f"{why}; write it without thousands separators, or with more decimals")
+            raise cannot_set(area, f"{why}; write it without thousands separators, or with more decimals")
         values[text] = _boxed(engine, area, readings.pop())
     texts = np.broadcast_to(np.array(rows, dtype=object), area.shape)
     new = np.array([[values[text] for text in row] for row in texts])
@@ -143,7 +128,7 @@ def _read(
                 if texts.flat[place]
                 else f"its value{source} is empty"
             )
-            raise _fault(area.nth(place), f"it holds a number, and {found}")
+            raise cannot_set(area.nth(place), f"it holds a number, and {found}")
     return new
 
 
@@ -160,11 +145,3 @@ def _word(engine: Engine, text: str) -> Value:
             "bad-input", f"the date {text!r} can be read in several ways; write it as 2027-01-31"
         )
     return in_calendar(engine, days.pop()) if days else text or None
-
-
-def _size(shape: Sequence[int]) -> str:
-    return f"{shape[0]:,} row{'s' * (shape[0] != 1)} and {shape[1]:,} column{'s' * (shape[1] != 1)}"
-
-
-def _fault(area: Area, why: str) -> InputError:
-    return InputError("bad-input", f"cannot set {area}: {why}")

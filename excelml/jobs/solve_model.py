@@ -20,12 +20,16 @@ from excelml.xlsx.solver_names import StoredModel
 MAX_CONSTRAINED_CELLS = 5_000_000
 
 _KINDS = {
-    **dict.fromkeys(("int", "integer"), Relation.INTEGER),
-    **dict.fromkeys(("bin", "binary"), Relation.BINARY),
-    **dict.fromkeys(("dif", "alldifferent"), Relation.ALL_DIFFERENT),
+    "i": Relation.INTEGER,
+    "b": Relation.BINARY,
+    "d": Relation.ALL_DIFFERENT,
+    "a": Relation.ALL_DIFFERENT,
 }
-_KIND = re.compile(rf"(.*[^\s=<>])(?:\s+|\s*=\s*)({'|'.join(_KINDS)})", re.IGNORECASE)
-_SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "=<": "<=", "=>": ">="}
+_KIND = re.compile(
+    r"(.*?[^\s=<>])(?:\s+(?:(?:is|are)\s+)?|\s*=\s*)"
+    r'"?(int(?:eger)?|bin(?:ary)?|dif|all[ _-]?diff(?:erent)?)"?',
+    re.IGNORECASE,
+)
 _REVERSED = {"<=": ">=", ">=": "<=", "=": "="}
 
 
@@ -67,7 +71,9 @@ class ModelOptions(NamedTuple):
 
 
 def model_options(choices: ModelChoices) -> ModelOptions:
-    given: dict[str, Any] = dict(choices)
+    given: dict[str, Any] = {key: value for key, value in choices.items() if value is not None}
+    for key in given.keys() - ModelOptions._fields:
+        raise TypeError(f"there is no option {key!r}; a model's are {', '.join(ModelOptions._fields)}")
     for key in ("sheets", "change", "subject_to", "drop_constraints"):
         if isinstance(given.get(key), str | int):
             given[key] = [given[key]]
@@ -113,7 +119,7 @@ def _named_sheets(book: Book, options: ModelOptions) -> Iterator[str]:
     for text in (*options.change, *(cell for _, cell in options.goals), *options.subject_to):
         with suppress(InputError):
             kind = _KIND.fullmatch(text.strip())
-            for part in walk(cells.parse(kind[1] if kind else _respelt(text))):
+            for part in walk(cells.parse(kind[1] if kind else text)):
                 if isinstance(part, Ref | Name | TableRef):
                     yield cells.areas_in(cells.anchored(part, text), text)[0].sheet
 
@@ -121,7 +127,7 @@ def _named_sheets(book: Book, options: ModelOptions) -> Iterator[str]:
 def make_problem(stored: StoredModel, options: ModelOptions) -> Problem:
     """Raises `InputError` for a bad option, and `ModelError` if the stored parts that stay are broken."""
     cells = CellText(stored.book, stored.sheet)
-    added = [constraint for text in options.subject_to for constraint in _constraints(cells, text)]
+    added = typed_constraints(cells, options)
     aims = [(goal, cells.cell(text)) for goal, text in options.goals]
     if options.change:
         problem = Problem(stored.sheet, tuple(area for text in options.change for area in cells.areas(text)))
@@ -137,9 +143,8 @@ def make_problem(stored: StoredModel, options: ModelOptions) -> Problem:
                     f"sheet {stored.sheet!r} has no constraint {number}; --list shows their numbers"
                 )
         problem = stored.bare() if aims else stored.with_objective(stored.bare())
-        added[:0] = [
-            stored.constraint(number) for number in numbers if number not in options.drop_constraints
-        ]
+        kept = [stored.constraint(number) for number in numbers if number not in options.drop_constraints]
+        added = kept + [constraint for constraint in added if constraint not in kept]
     for left, _, _ in added:
         if left.size > MAX_CONSTRAINED_CELLS:
             why = f"has {left.size:,} cells, and the limit is {MAX_CONSTRAINED_CELLS:,}"
@@ -153,17 +158,20 @@ def make_problem(stored: StoredModel, options: ModelOptions) -> Problem:
     return problem._replace(constraints=tuple(added))
 
 
-def _respelt(text: str) -> str:
-    for spelling, sign in _SPELLINGS.items():
-        text = text.replace(spelling, sign)
-    return text
+def typed_constraints(cells: CellText, options: ModelOptions) -> list[Constraint]:
+    return [constraint for text in options.subject_to for constraint in _constraints(cells, text)]
 
 
 def _constraints(cells: CellText, text: str) -> Iterator[Constraint]:
     if kind := _KIND.fullmatch(text.strip()):
-        yield from (Constraint(area, _KINDS[kind[2].lower()]) for area in cells.areas(kind[1]))
+        yield from (Constraint(area, _KINDS[kind[2][0].lower()]) for area in cells.areas(kind[1]))
         return
-    node = cells.parse(_respelt(text))
+    node = cells.parse(text)
+    if isinstance(node, Chain) and node.operators[0] == ",":
+        raise _bad_option(
+            f"the constraint {text!r} has a list in it; give each constraint its own --subject-to, "
+            "and write numbers as 1234.5"
+        )
     if (
         not isinstance(node, Chain)
         or BINDING[node.operators[0]] != BINDING["="]

@@ -19,8 +19,9 @@ from excelml.formula.address import Area
 from excelml.jobs.cell_text import CellText
 from excelml.jobs.load import Workbook, search_options
 from excelml.jobs.output import AnyPath, Output, beside, check_xlsx
-from excelml.jobs.solve import input_area, unused_inputs
+from excelml.jobs.solve import input_area
 from excelml.jobs.solve_model import ModelChoices
+from excelml.jobs.solve_warnings import unused_inputs
 from excelml.jobs.sweep_plan import Answer, Parcel, Plan, Question
 from excelml.jobs.sweep_scenarios import Scenarios, scenarios_of
 from excelml.jobs.sweep_sheet import sweep_sheet

@@ -136,10 +136,12 @@ def test_ways_to_write_a_constraint(rule, best):
         (["--max", "E3", "--min", "E3"], "only one of"),
         (["--max", "E3:E4"], "2 cells, and one is needed"),
         (["--max", "profit"], "no cell or name 'profit'"),
-        (["--value-of", "E3=lots"], "'lots' is not a valid float"),
+        (["--value-of", "E3=lots"], "--value-of takes a plain number"),
         (["--max", ""], "it is empty"),
         (["--change", "B2"], "give --max"),
         (["--subject-to", "B2 < 3"], "must compare with <=, = or >="),
+        (["--subject-to", "B2 <= 1,000"], "write numbers as 1234.5"),
+        (["--input", "F4:F6=@mix.xlsx"], "is a workbook; save the values as a CSV"),
         (["--subject-to", "B2+C2 <= 3"], "must be a cell or a range"),
         (["--subject-to", "B2:D2 <= F4:F5"], "compares 3 cells with 2"),
         (["--drop-constraint", "3"], "no constraint 3"),
@@ -233,7 +235,12 @@ def test_choosing_among_models():
 
 def test_a_later_model_that_moves_an_earlier_ones_cells_is_told():
     two_models(adj="Mix!$B$2", opt="Mix!$B$2", typ=2, num=0)
-    assert "from 36 to 30" in solve()["warnings"][-1]["message"]
+    assert "sheet 'Mix': a later model changed" in solve()["warnings"][-1]["message"]
+
+
+def test_a_later_model_that_breaks_an_earlier_ones_constraint_is_told():
+    two_models(adj="Mix!$F$6", opt="Mix!$F$6", typ=2, num=0)
+    assert solve()["warnings"][-1]["code"] == "models-interact"
 
 
 def test_table_columns_and_computed_names():

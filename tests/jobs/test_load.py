@@ -7,7 +7,7 @@ import pytest
 import excelml
 import excelml.solver.solve
 from excelml.errors import InputError
-from tests.support.handmade import MIX, MIX_MODEL, mix_book, solver_names, stored, typed_book
+from tests.support.handmade import MIX, MIX_MODEL, mix_book, raw_book, solver_names, stored, typed_book
 
 
 @pytest.fixture
@@ -88,3 +88,14 @@ def test_progress_names_the_sheet_and_ctrl_c_skips_the_later_models(tmp_path, mo
     assert seen == [("Mix", "halfway")]
     assert (stored(result.workbook, "E3"), result.models["Later"].solved) == (36, False)
     assert result.errors[0].code == "interrupted"
+
+
+@pytest.mark.parametrize(
+    "formula", ["IF(RAND()>0.5,A1,0)", "INDEX(A1:A2,MACRO())", "OFFSET(A2,-RANDBETWEEN(0,1),0)", "B1+first"]
+)
+def test_a_cell_that_may_read_a_change_by_a_way_we_cannot_follow_is_not_left_stale(formula, tmp_path):
+    rows = f"<row><c><v>1</v></c><c><f>{formula}</f><v>1</v></c></row>"
+    names = '<definedName name="first">Sheet1!$A$1</definedName>'
+    book = excelml.load(raw_book(tmp_path / "book.xlsx", rows, names, chain='<c r="B1" i="1"/>'))
+    book["A1"] = 5
+    assert stored(book.save().workbook, "B1") is None

@@ -8,7 +8,7 @@ import pytest
 
 from excelml.errors import InputError
 from excelml.jobs.output import Output, beside
-from tests.support.handmade import unzipped, zipped
+from tests.support.handmade import mix_book, unzipped, zipped
 
 
 def write(path, text="new", **options):
@@ -111,3 +111,17 @@ def test_a_folder_or_a_missing_folder(tmp_path):
         write(tmp_path, force=True)
     with pytest.raises(InputError, match="folder does not exist"):
         write(tmp_path / "none" / "out.xlsx")
+
+
+def test_a_write_that_the_system_really_cuts_short_leaves_the_workbook_whole(tmp_path):
+    pytest.importorskip("resource", reason="only Unix limits the size of files")
+    before = mix_book(tmp_path / "mix.xlsx").read_bytes()
+    script = """if True:
+        import resource
+        from excelml.cli import main
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        main()"""
+    command = [sys.executable, "-B", "-c", script, "solve", tmp_path / "mix.xlsx", "--in-place"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (run.returncode, run.stderr.startswith("error: cannot write")) == (2, True)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
