@@ -13,6 +13,8 @@ from excelml.formula.address import Area
 from excelml.formula.tree import Node
 
 ROW_PIXELS = 20
+# The number format that shows nothing.
+HIDDEN = ";;;"
 
 
 class Role(Enum):

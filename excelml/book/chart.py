@@ -46,7 +46,10 @@ class Axis(NamedTuple):
 
 
 class Chart(NamedTuple, Generic[Cells]):
-    """With `live_titles`, three cells in a row give the titles of the chart, of `x` and of `y`."""
+    """With `live_titles`, three cells in a row give the titles of the chart, of `x` and of `y`.
+
+    LibreOffice does not follow them. It keeps the title given here, or else the cell's first text.
+    """
 
     title: str
     x: Axis

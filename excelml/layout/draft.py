@@ -71,6 +71,7 @@ class Draft:
             }
             for name, published in page.published.items():
                 finished.book.define(DefinedName(name, Ref.to(published.cells.area), page.name))
-            for solver_name in problem_names(page.problem) if page.problem else ():
-                finished.book.define(solver_name)
+            if page.aim and page.problem:
+                for solver_name in problem_names(page.problem, linear=page.aim.is_linear):
+                    finished.book.define(solver_name)
         return finished

@@ -160,7 +160,9 @@ def _strip(area: Area, values: Floats, role: Role, number_format: str | None, pa
     needed = max(number_pixels(numbers, number_format), int(scale * longest)) + _PADDING
 
     style = Style(role, number_format, "right")
-    if panel is None and not is_prose:
+    if panel and not panel.page.title:
+        style = style._replace(align=None)
+    elif panel is None and not is_prose:
         style = style._replace(align="center")
     elif is_prose or area.left == 0 or (is_words and (overflows or not isinstance(panel, Lines))):
         style = style._replace(align="left", indent=area.left > 0)
@@ -174,7 +176,9 @@ def _align_headers(table: Table, strips: dict[Patch, list[Strip]]) -> None:
     patches = [patch for (row, _), patch in table.patches if row < 2]
     for header, body in zip(patches[::2], patches[1::2], strict=True):
         strips[header] = [
-            above._replace(style=above.style._replace(align=below.style.align, indent=below.style.indent))
+            above._replace(
+                style=above.style._replace(align=below.style.align or "center", indent=below.style.indent)
+            )
             for above, below in zip(strips[header], strips[body], strict=True)
         ]
 

@@ -54,10 +54,11 @@ class Aim(NamedTuple):
     objective: Range
     changing: Sequence[Range]
     subject_to: Sequence[Operation]
+    is_linear: bool
 
 
 class Page:
-    """With an empty title, its first panel starts in the first cell."""
+    """With an empty title, its first panel starts in the first cell, and cells align by what they hold."""
 
     def __init__(self, draft: Draft, name: str, title: str, rank: Rank) -> None:
         self.draft, self.name, self.title, self.rank = draft, name, title, rank
@@ -159,19 +160,34 @@ class Page:
         """Keep this table's header, and all that is above it, in view."""
         self.frozen = table
 
-    def maximise(self, objective: Range, *changing: Range, subject_to: Sequence[Operation] = ()) -> None:
-        """Constraints are comparisons: a range, then `<=`, `==` or `>=`, then a range or a number."""
-        self.aim = Aim(Goal.MAX, objective, changing, subject_to)
+    def maximise(
+        self,
+        objective: Range,
+        *changing: Range,
+        subject_to: Sequence[Operation] = (),
+        is_linear: bool = False,
+    ) -> None:
+        """Constraints are comparisons: a range, then `<=`, `==` or `>=`, then a range or a number.
 
-    def minimise(self, objective: Range, *changing: Range, subject_to: Sequence[Operation] = ()) -> None:
-        self.aim = Aim(Goal.MIN, objective, changing, subject_to)
+        `is_linear` picks Excel's Simplex engine.
+        """
+        self.aim = Aim(Goal.MAX, objective, changing, subject_to, is_linear)
+
+    def minimise(
+        self,
+        objective: Range,
+        *changing: Range,
+        subject_to: Sequence[Operation] = (),
+        is_linear: bool = False,
+    ) -> None:
+        self.aim = Aim(Goal.MIN, objective, changing, subject_to, is_linear)
 
     @property
     def problem(self) -> Problem | None:
         """The Solver model under the latest placement."""
         if self.aim is None:
             return None
-        goal, objective, changing, subject_to = self.aim
+        goal, objective, changing, subject_to, _ = self.aim
         variables = tuple(cells.area for cells in changing)
         return Problem(
             self.name, variables, objective.area, goal, constraints=tuple(map(_constraint, subject_to))

@@ -37,7 +37,7 @@ def place(page: Page) -> Placement:
     row = -1 if is_bare else 1 + page.intro.height
     if legend := [] if is_bare else _legend(page, row):
         row += 1
-    charts_top = 1
+    charts_top = int(not is_bare)
     charts_end = charts_top + CHART_ROWS * len(page.charts)
     placed = [PlacedPanel(None, 0, head + legend, True)]
     panels = sorted((panel for panel in page.panels if panel.height), key=lambda panel: panel.zone)

@@ -50,8 +50,8 @@ def about_template(draft: Draft, task: Task) -> None:
     page.paragraph(
         "How a table is read",
         "Row 1 of sheet Data holds the headers. A column is a feature if most of its entries are numbers. "
-        "Empty rows, and whatever a paste leaves of the sample, are ignored. Any cells of that sheet may be "
-        "cleared, moved or deleted.",
+        "Empty rows, and whatever a paste leaves of the sample, are ignored. Text is compared without regard "
+        "to letter case or stray spaces, and TRUE and FALSE count as 1 and 0.",
     )
     page.paragraph("Origin", f"Made by excelml {__version__}, with: excelml template {task.page.name}")
 

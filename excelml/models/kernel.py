@@ -98,7 +98,9 @@ def gamma_input(task: Task) -> Range:
     if task.source.filled is not None:
         default = 1 / MAX_OF(task.source.width(task.x), 1)
         note = "1 / the number of features: type over it to choose"
-        return task.page.define("gamma", task.inputs.add("gamma (γ)", default, Role.INPUT, note=note))
+        return task.page.define(
+            "gamma", task.inputs.add("gamma (γ)", default, Role.INPUT, format="0.0#####", note=note)
+        )
     return task.parameter(
         "gamma (γ)", gamma_of(task), "gamma", "the larger it is, the narrower each Gaussian"
     )

@@ -14,6 +14,8 @@ from excelml.layout.ranges import Range
 from excelml.models.task import Task
 
 MOST_POINTS = 1000
+# What a template's charts call a feature that the table does not fill.
+SPARE = "(spare)"
 
 
 def plain_inputs(task: Task) -> int:

@@ -12,7 +12,7 @@ from excelml.layout.functions import IF, IFERROR, INDEX, ISNUMBER, MATCH, PERCEN
 from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Label, Zone, joined
 from excelml.layout.ranges import Range
-from excelml.models.plots import MOST_POINTS, points_by_class
+from excelml.models.plots import MOST_POINTS, SPARE, points_by_class
 from excelml.models.task import Task
 
 MOST_COLOURS = 10
@@ -44,8 +44,10 @@ def titled(
     texts = [text if isinstance(text, str) else "" for text in (title, x, y)]
     cells = None
     if any(isinstance(text, Expr) for text in (title, x, y)):
+        if isinstance(title, Expr):
+            title = IF(title == "", SPARE, title)
         cells = task.page.workings.table("Titles of a chart", 1).column(["chart", "x", "y"], [title, x, y])
-    return Chart(texts[0] or "Chart", Axis(texts[1], number_format=look), Axis(texts[2]), series, cells)
+    return Chart(texts[0], Axis(texts[1], number_format=look), Axis(texts[2]), series, cells)
 
 
 class Points:

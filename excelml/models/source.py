@@ -12,13 +12,13 @@ from excelml.book.appearance import Role
 from excelml.book.values import box_text
 from excelml.data.column import Column, level_text
 from excelml.data.dataset import Dataset, Target
-from excelml.layout.expression import Term, flag
+from excelml.layout.expression import Expr, flag
 from excelml.layout.functions import IF, ISNUMBER, MAX, MIN, ROWS, SUM, SUMPRODUCT
 from excelml.layout.numbers import COUNT, WHOLE
 from excelml.layout.page import Page
 from excelml.layout.panels import Label, Table, Zone
 from excelml.layout.ranges import Range
-from excelml.models.encoding import Features, encoded, known_levels, standardised
+from excelml.models.encoding import Features, as_level, encoded, known_levels, standardised
 from excelml.models.sums import Weighted
 
 _VAGUE = ("true", "false", "yes", "no", "y", "n")
@@ -107,7 +107,7 @@ class Source:
                 ends.fill([MIN(known), MAX(known)])
         return cells
 
-    def width(self, x: Range) -> Term:
+    def width(self, x: Range) -> Expr | int:
         """How many of the features `x` are in use."""
         return x.width if self.filled is None else SUM(self.filled)
 
@@ -132,9 +132,12 @@ class Source:
         if names == [str(code) for code in range(len(target.classes))] and isinstance(levels[0], float):
             y = shown
         elif target.positive is not None:
-            y = self.table.column(f"is {names[1]}", flag(shown == labels[1]), format=WHOLE)
+            y = self.table.column(
+                f"is {names[1]}", flag(as_level(target.column, shown) == labels[1]), format=WHOLE
+            )
         else:
-            y = self.table.column("class code", SUMPRODUCT((labels == shown.each) * codes), format=WHOLE)
+            is_own = labels == as_level(target.column, shown.each)
+            y = self.table.column("class code", SUMPRODUCT(is_own * codes), format=WHOLE)
         return Outcome(target.name, y, names, labels)
 
 
@@ -143,5 +146,5 @@ def _data_columns(table: Table, columns: Sequence[Column]) -> Range:
         [column.name for column in columns],
         np.stack([column.cells for column in columns]).T,
         Role.DATA,
-        format=[column.number_format or None for column in columns],
+        format=[column.entry_format for column in columns],
     )

@@ -117,15 +117,15 @@ class Task:
         return self.page.validate(cell, minimum=minimum, maximum=maximum, whole=isinstance(value, int))
 
     def show(self, header: Label | Sequence[Label], cells: Expr, number_format: Format = None) -> Range:
-        """A column of `rows` where the user reads it. A template copies it, and leaves the spare rows empty."""
+        """A column of `rows`, where the user reads it. A template copies it, with the spare rows empty."""
         if self.shown is self.rows:
             assert isinstance(cells, Range)
             return cells
         return self.shown.column(header, IF(self.train.weight == 1, cells, ""), format=number_format)
 
-    def status(self) -> Range:
+    def status(self, good: str = SOLVED) -> Range:
         """The cell for the live verdict. Ask for it first, to head the sheet, and `judge` it later."""
-        return self.page.signal(self.fit.add("status", name="status"), SOLVED)
+        return self.page.signal(self.fit.add("status", name="status"), good)
 
     def judge(self, status: Range, is_solved: Expr, otherwise: str = NOT_SOLVED) -> None:
         status.fill(IFERROR(IF(is_solved, SOLVED, otherwise), otherwise))

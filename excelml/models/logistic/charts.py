@@ -38,19 +38,20 @@ def boundary_charts(
 
 def score_chart(task: Task, intercept: Term, coef: Range) -> None:
     """For a template, whose features may be any number: the rows and the curve, against z."""
-    only = IF(task.source.width(task.x) == 1, IFERROR(-intercept / coef[0, :], "none"), "none")
+    only = IF(task.source.width(task.x) == 1, IFERROR(-(intercept / coef[0, :]), "none"), "none")
     task.fit.add("boundary", only, note="with one feature: where the probability is 0.5", name="boundary")
     z = task.rows.column("z", linear(task.x, coef, intercept))
     table = task.page.workings.table("Curve", _POINTS)
     along = table.column(
         "z", between(extent(task, "z", z), table.column("share", np.linspace(0, 1, _POINTS)))
     )
+    across, up = drawn(task, ("z", z), ("y", task.y))
     series = [
-        Series("data", *drawn(task, ("z", z), ("y", task.y))),
+        Series("data", across, up),
         Series("logistic", along, table.column("prob", probability(along)), Mark.LINE),
     ]
-    up = Axis("probability", -0.2, 1.2, number_format="0.0")
-    task.page.chart("Probability of the positive class", "z = intercept + Σ coef × feature", up, series)
+    axis = Axis("probability", -0.2, 1.2, number_format="0.0")
+    task.page.chart("Probability of the positive class", "z = intercept + Σ coef × feature", axis, series)
 
 
 def _curve_chart(task: Task, predict: Callable[[Table, Range], Prediction], boundary: Range | None) -> None:

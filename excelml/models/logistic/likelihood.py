@@ -33,7 +33,7 @@ from excelml.models.task import Task
 
 # Separated classes drive z far beyond this size, so a fit that stays below it needs no test for them.
 _SUSPECT_Z = 12
-_FAR = 100
+_FAR, _MINUTE = 100, 1e-12
 _NO_PENALTY = 1e100
 _LARGEST_EXPONENT = 700
 
@@ -60,16 +60,18 @@ def penalty_input(task: Task) -> Range | None:
 
 def objective(task: Task, likelihood: Range, slopes: Range, strength: Range | None) -> Range:
     """The cell to maximise."""
-    call = "LogisticRegression(C=%s)" % f"{task.settings.C or math.inf:g}"
+    call = f"LogisticRegression(C={task.settings.C or math.inf:g})"
     penalty = (
         ""
         if strength is None
-        else ", less the sum of the squared coefficients over 2C. The intercept is not penalised"
+        else ", less the sum of the squared coefficients over 2C"
+        + " if C is typed" * task.settings.live
+        + ". The intercept is not penalised"
     )
     task.objective = (
         f"It maximises MLE, the sum of the training rows' log-likelihoods{penalty}. In scikit-learn: {call}."
     )
-    if strength is None:
+    if strength is None or task.settings.live:
         return likelihood
     penalised = likelihood - SUMSQ(slopes) / (2 * strength)
     return task.fit.add(
@@ -102,14 +104,19 @@ def maximise(task: Task, b: Range, largest_z: Expr, is_penalised: bool) -> float
     x = calculation.values(task.x)
     # A feature such as a timestamp hardly differs from the intercept, so it is solved for as measured from
     # its first value. That changes only the intercept, which is then moved back.
-    origin = np.where(task.settings.intercept & (np.abs(x[0]) > _FAR * np.ptp(x, axis=0)), x[0], 0)
-    if origin.any():
-        calculation.set(task.x, x - origin)
+    spread = np.ptp(x, axis=0)
+    origin = np.where(task.settings.intercept & (np.abs(x[0]) > _FAR * spread), x[0], 0)
+    # A minute feature has so vast a coefficient that a solver takes it for one without end.
+    unit = np.where((spread > 0) & (spread < _MINUTE) & (not is_penalised), spread, 1)
+    is_moved = origin.any() or (unit != 1).any()
+    if is_moved:
+        calculation.set(task.x, (x - origin) / unit)
     solution = calculation.solve(task.page) if task.settings.solve else None
     size = calculation.number(largest_z)
-    if origin.any():
-        found = calculation.values(b)
-        b.fill(np.vstack([found[0] - origin @ found[1:], found[1:]]))
+    if is_moved:
+        constant, slopes = np.split(calculation.values(b), [-len(unit)])
+        slopes = slopes / unit[:, None]
+        b.fill(np.vstack([constant - origin @ slopes, slopes]))
     if not is_penalised and not (solution and solution.status in ("optimal", "local") and size < _SUSPECT_Z):
         check_separation(task)
     if solution and solution.failure:

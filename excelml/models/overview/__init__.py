@@ -91,7 +91,8 @@ def _counts(task: Task, size: Lines, table: Table, listed: Sequence[Variable]) -
         missing = table.column("missing in the source", gaps, Role.RECORDED, format=COUNT_FORMAT)
         size.add("rows left out", len(dropped.lines), Role.RECORDED, format=COUNT_FORMAT)
     else:
-        missing = table.column("missing", task.train.size - count, format=COUNT_FORMAT)
+        rows = task.train.size if task.source.filled is None else task.train.size * task.source.filled.T
+        missing = table.column("missing", rows - count, format=COUNT_FORMAT)
     size.add("missing values", SUM(missing), format=COUNT_FORMAT)
     page.publish("missing", missing, names)
     return count

@@ -7,9 +7,9 @@ import numpy as np
 from excelml.book.chart import GREY, Axis, Chart, Mark, Series
 from excelml.book.values import Floats
 from excelml.layout.expression import Expr
-from excelml.layout.functions import MAX, MIN
+from excelml.layout.functions import IF, MAX, MIN
 from excelml.layout.ranges import Range
-from excelml.models.plots import boundary_mark, curve, drawn, extent, plain_inputs, points_by_class
+from excelml.models.plots import SPARE, boundary_mark, curve, drawn, extent, plain_inputs, points_by_class
 from excelml.models.task import Supervised, Task
 
 _BUMPS = 20
@@ -62,6 +62,9 @@ def _curve_chart(task: Task, fitted: Supervised, target: str, boundary: Range | 
 def path_chart(task: Task, alpha: Expr, alphas: Range, path: Range, names: Range, sizes: Floats) -> None:
     """`path` has a row for each of `alphas`, and a column under each of `names`. The largest are named."""
     order = np.argsort(-sizes, kind="stable")[:_PATHS].tolist()
+    if task.settings.live:
+        legend = task.page.workings.table("Legend of the path", 1)
+        names = legend.column(task.features.names, IF(names == "", SPARE, names))
     series: list[Series[Range]] = [
         Series("", alphas, path[:, n], Mark.THIN, GREY) for n in order[_NAMED_PATHS:]
     ]

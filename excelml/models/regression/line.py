@@ -69,7 +69,7 @@ class Line:
             self.constant = intercept.fill(mean - MMULT(self.means, self.coef))
         self.squares = self.sums.add("sum of squares of the target", train.sum(self.y**2), note="yᵀy")
 
-        self.matrices = page if x.width <= _SHOWN else page.workings
+        self.matrices = page if x.width <= _SHOWN and not task.settings.live else page.workings
         centring = " X and y are measured from their means." * has_intercept
         equations = self.matrices.table(
             title, names, note=f"XᵀX, and then Xᵀy, over the training rows.{centring}"

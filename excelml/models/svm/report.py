@@ -14,7 +14,7 @@ from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.plots import drawn, extent
 from excelml.models.regions import Plane, class_points
-from excelml.models.scatter import titled
+from excelml.models.scatter import in_use, titled
 from excelml.models.svm import inseparable
 from excelml.models.svm.contours import curved, straight
 from excelml.models.svm.optimum import FINE, gaps
@@ -125,6 +125,8 @@ def _decision_chart(task: Task, decision: Range, marks: Range) -> None:
     else:
         table = task.page.workings.table("Rows in order", decision.height, zone=Zone.ROWS)
         name, x = "row of the data", table.column("row", np.arange(1, decision.height + 1), format=WHOLE)
+        if task.settings.live:
+            x = table.column("if it is in use", x * in_use(task), format=WHOLE)
     ends = extent(task, name, x)
     levels = task.page.workings.table("Levels of the decision", 2)
     boundary, above, below = (

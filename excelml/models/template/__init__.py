@@ -16,17 +16,18 @@ from excelml.models.new_rows import Describer, Model, scoring_sheet, try_it
 from excelml.models.scores import assess
 from excelml.models.settings import Settings
 from excelml.models.task import SOLVED, Task
-from excelml.models.template.finish import fit_any_table, guard, plain_numbers
+from excelml.models.template.finish import fit_any_table, guard, neutral_titles, plain_numbers
 from excelml.models.template.grid import Grid
 from excelml.models.template.pasted import TARGET, Pasted, Wants
 from excelml.models.template.sample import sample
 from excelml.models.template.start import Start, summary
 
-FEATURES, MOST_FEATURES, FEWEST_ROWS = 15, 50, 10
+FEATURES, MOST_FEATURES, FEWEST_ROWS = 15, 50, 20
 # For the target, and for columns that are no features, such as names.
 _MORE_COLUMNS = 5
 _MOST_CELLS = 500_000
-_READY = "ready"
+# These have nothing to solve, so their status speaks only of the table.
+_UNJUDGED, _READY = ("knn", "overview"), "ready"
 
 
 class Plan(NamedTuple):
@@ -43,7 +44,7 @@ PLANS = {
     "lasso": Plan(Wants(True, scaling=True)),
     "kernel-ridge": Plan(Wants(True, scaling=True), 100, 500),
     "pca": Plan(Wants(False, scaling=True)),
-    "knn": Plan(Wants(True, 5, scaling=True), most_rows=2000),
+    "knn": Plan(Wants(True, 5, scaling=True), most_rows=1500),
     "kmeans": Plan(
         Wants(False, scaling=True), most_rows=5000, settings=Settings(live=True, k=6, init_rows=(0, 1, 2))
     ),
@@ -81,18 +82,15 @@ def lay_out(model: str, rows: int, features: int) -> tuple[Draft, list[Notice]]:
     task = Task(page, source, settings)
     task.shown.column("row", grid.row, format=WHOLE)
     task.shown.column("use", source.verdict).make_room(["A1000 is not a number"])
+    if model in _UNJUDGED:
+        task.status(_READY).fill(_READY)
     scored = _fit(model, task, source)
     page.title = page.title.removesuffix(f": {TARGET}")
     if page.aim:
         page.intro.add("After each change, choose Data > Solver > Solve.")
     warn_if_too_large_for_excel(task)
 
-    good = SOLVED if "status" in page.published else _READY
-    status = (
-        page.published["status"].cells
-        if good == SOLVED
-        else page.signal(task.fit.add("status", name="status"), good)
-    )
+    status, good = page.published["status"].cells, _READY if model in _UNJUDGED else SOLVED
     verdict = status.formula if good == SOLVED else good
     status.fill(IF(source.fault != "", source.fault, IF(source.caution != "", source.caution, verdict)))
     shown = [page]
@@ -102,6 +100,7 @@ def lay_out(model: str, rows: int, features: int) -> tuple[Draft, list[Notice]]:
     start.report(source, page, status, good)
     about_template(draft, task)
 
+    neutral_titles(page)
     for each in draft.pages:
         if each not in (data, data.workings, start.page):
             guard(each)

@@ -31,7 +31,7 @@ from excelml.models.template.grid import Grid, tidied
 from excelml.models.template.sample import Sample
 
 TARGET, IGNORE = "target", "ignore"
-USED = "used"
+USED, LEFT_OVER = "used", "ignored: left from the sample"
 
 # Inside SUMPRODUCT it needs no array entry.
 _LARGEST = Function("MAX", (0,), Slot.FORCED)
@@ -59,6 +59,8 @@ class Pasted(Source):
     `fault` says why there is no fit, and `caution` what a fit has missed.
     """
 
+    filled: Range
+
     def __init__(self, grid: Grid, sample: Sample, wants: Wants, choices: Range, positive: Range | None):
         self.grid, self.page, self.dataset, self.table = grid, grid.page, sample.dataset, grid.table
         self.outcome = self.test = self.raw_outcome = None
@@ -73,17 +75,17 @@ class Pasted(Source):
 
         weight = self.table.column("weight", is_complete * (self.fault == ""), format=WHOLE)
         self.train = Weighted(weight, grid.lines.add("rows used", SUM(weight), format=WHOLE))
-        first = grid.lines.add("first row used", IFERROR(MATCH(1, weight, 0), 0), format=WHOLE)
+        first = grid.lines.add("first row used", IFERROR(MATCH(1, weight, 0), 1), format=WHOLE)
         row = self.table.column("row to read", IF(weight == 1, grid.row, first), format=WHOLE)
         value = INDEX(grid.cells, row, self._columns)
         if wants.whole_rows:
-            x = IF(row * self._columns > 0, value, 0)
+            x = IF(self.train.size * self.filled > 0, value, 0)
         else:
-            x = IF(weight * self._columns > 0, IF(ISNUMBER(value), value, ""), "")
+            x = IF(weight * self.filled > 0, IF(ISNUMBER(value), value, ""), "")
         self.raw = self.table.column(self.names, x, format=GENERAL)
         self.features = self.unscaled = Features(self.raw, self.names)
         if code is not None:
-            y = self.table.column("y", IF(row > 0, INDEX(code, row), 0), format=GENERAL)
+            y = self.table.column("y", IF(self.train.size > 0, INDEX(code, row), 0), format=GENERAL)
             self.outcome = Outcome(TARGET, y)
             if wants.classes and self.classes:
                 names = [self.classes.names[n, :] for n in range(wants.classes)]
@@ -118,14 +120,16 @@ class Pasted(Source):
         )
         use = IF(grid.entries == 0, "", IF(self._is_feature == 1, "feature", ignored))
         use = IF(grid.position == self._target, TARGET, use)
-        self.use = grid.across("use", IF(grid.is_own_column == 0, "ignored: left from the sample", use))
+        self.use = grid.across("use", IF(grid.is_own_column == 0, LEFT_OVER, use))
+        unused = (grid.entries > 0) * (self._is_feature == 0) * (grid.position != self._target)
+        self.ignored = lines.add("columns ignored", SUMPRODUCT(unused), format=WHOLE)
 
         table = self.page.workings.table("Each feature", ["number", "column", "is filled", "name"])
         cells = table.column([f"feature {n + 1}" for n in range(width)], format=GENERAL)
         number = cells[0, :].fill(np.arange(1, width + 1))
-        self._columns = cells[1, :].fill(IFERROR(MATCH(number, count, 0), 0))
-        self.filled = cells[2, :].fill(flag(self._columns > 0))
-        self.names = cells[3, :].fill(IF(self._columns > 0, INDEX(grid.name, self._columns), "")).columns
+        self._columns = cells[1, :].fill(IFERROR(MATCH(number, count, 0), 1))
+        self.filled = cells[2, :].fill(flag(number <= self._found))
+        self.names = cells[3, :].fill(IF(self.filled == 1, INDEX(grid.name, self._columns), "")).columns
 
     def _check_rows(self, wants: Wants) -> Range:
         """Returns 1 for each row that has all that the model needs."""
@@ -140,8 +144,9 @@ class Pasted(Source):
             is_bad += (grid.position == self._target) * (lacks > 0)
         bad = SUMPRODUCT(_LARGEST(is_bad * grid.position)) if wants.whole_rows else 0
         bad = table.column("last column at fault", self.is_typed * bad, format=WHOLE)
-        why = IF(INDEX(cells, bad) == "", " is blank", " is not a number")
-        reason = IF(bad == 0, USED, INDEX(grid.letter, bad) & grid.line & why)
+        culprit = table.column("or else the first", MAX_OF(bad, 1), format=WHOLE)
+        why = IF(INDEX(grid.cells, grid.row, culprit) == "", " is blank", " is not a number")
+        reason = IF(bad == 0, USED, INDEX(grid.letter, 1, culprit) & grid.line & why)
         self.verdict = table.column("verdict", IF(self.is_typed == 1, reason, ""))
         self.first_fault = grid.lines.add(
             "first fault", IFERROR(INDEX(self.verdict, MATCH(1, flag(bad > 0), 0)), "")
@@ -153,7 +158,7 @@ class Pasted(Source):
     def _find_classes(self, wants: Wants, is_complete: Range, positive: Range | None) -> Range:
         """Returns each row's quantity, or its class's code. Two words serve as a quantity of 0 or 1."""
         grid, workings, name = self.grid, self.page.workings, self.target_name
-        value = IF(is_complete * self._target > 0, INDEX(grid.cells.row, self._target), "")
+        value = IF(is_complete == 1, INDEX(grid.cells, grid.row, MAX_OF(self._target, 1)), "")
         self.target = target = self.table.column(TARGET, value, format=GENERAL)
         if wants.classes > 2:
             self.classes = several_classes(workings, target, name, is_complete, wants.classes)

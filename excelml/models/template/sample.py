@@ -15,6 +15,7 @@ _ROWS = 60
 # Nobody's own table has these headers and classes, so what a paste leaves of them is easily told.
 _FEATURES = ("sample light", "sample water", "sample feed")
 _QUANTITY, _CLASS, _LEVELS = "sample growth", "sample result", ("bare", "in flower")
+_EXCEPTIONS = (6, 13)
 _GROUPS = np.array([[2.0, 1.5, 3.0], [3.0, 4.5, 1.5], [5.5, 2.5, 2.5]])
 
 
@@ -37,7 +38,9 @@ def sample(rows: int, features: int, predicts: str | None) -> Sample:
     if predicts == "quantity":
         targets = [Column(_QUANTITY, Kind.NUMBER, growth[:rows])]
     elif predicts:
-        targets = [Column(_CLASS, Kind.CATEGORY, (growth[:rows] > 2) * 1.0, _LEVELS)]
+        # Some rows go against the trend, so that no line separates the classes, however few rows are kept.
+        flowers = (growth > 2) != np.isin(np.arange(_ROWS), _EXCEPTIONS)
+        targets = [Column(_CLASS, Kind.CATEGORY, flowers[:rows] * 1.0, _LEVELS)]
 
     def padded(column: Column, name: str) -> Column:
         return column._replace(name=name, values=np.resize(column.values, rows))

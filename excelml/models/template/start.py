@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from excelml.book.appearance import Role
 from excelml.layout.draft import Draft
-from excelml.layout.expression import Expr, Term
+from excelml.layout.expression import Expr
 from excelml.layout.functions import IF, SUM
 from excelml.layout.numbers import COUNT, GENERAL
 from excelml.layout.page import Page, Rank
@@ -12,7 +12,7 @@ from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.catalogue import MODELS
 from excelml.models.template.grid import Grid
-from excelml.models.template.pasted import IGNORE, TARGET, Pasted, Wants
+from excelml.models.template.pasted import IGNORE, LEFT_OVER, TARGET, Pasted, Wants
 
 _LONG_NAME = "0" * 24
 
@@ -28,8 +28,8 @@ class Start:
         self.positive = self.standardize = None
         choice = page.lines("Your choices")
         if wants.classes == 2:
-            note = "leave it empty for the last in sorted order, such as 1 or yes"
-            cell = choice.add("positive class", None, Role.INPUT, note=note)
+            note = "if this is empty, it is the last in sorted order, such as 1 or yes"
+            cell = choice.add("other positive class", None, Role.INPUT, note=note)
             self.positive = page.define("positive", cell)
         if wants.scaling:
             note = "choose yes if the features are in different units"
@@ -44,6 +44,7 @@ class Start:
         self.columns.column("header", IF(grid.entries.T > 0, grid.name.T, grid.header.T & "")).make_room(
             [_LONG_NAME]
         )
+        self.uses = page.define("uses", self.columns.column("used as")).make_room([LEFT_OVER])
         self.choices = page.define("choices", self.columns.column("your choice", None, Role.INPUT))
         self._offer(self.choices, words)
 
@@ -58,32 +59,36 @@ class Start:
         self.page.signal(lines.add("status", status, name="status"), good)
         lines.add("rows used", source.train.size, format=COUNT, note=_sample_note(grid), name="rows_used")
         if self.wants.whole_rows:
-            note = IF(source.left_out > 0, "the first is because " & source.first_fault, "")
-            lines.add("rows left out", source.left_out, format=COUNT, note=note, name="rows_left_out")
+            why = IF(source.left_out > 0, "the first because " & source.first_fault, "")
+            lines.add("rows left out", source.left_out, format=COUNT, note=why, name="rows_left_out")
         lines.add("features", source.width(source.raw), format=COUNT, name="features_used")
         if self.wants.target:
-            lines.add("target", source.target_name, format=GENERAL, name="target")
+            note = "the last column, unless you choose another below"
+            lines.add("target", source.target_name, format=GENERAL, note=note, name="target")
         if source.classes and self.wants.classes == 2:
-            lines.add("positive class", source.classes.labels[1], format=GENERAL, name="positive_class")
-        self.page.define("uses", self.columns.column("used as", source.use.T).make_room([_LONG_NAME]))
+            positive, note = source.classes.labels[1], "the class that the model looks for"
+            lines.add("positive class", positive, format=GENERAL, note=note, name="positive_class")
+        self.uses.fill(source.use.T)
 
     def _instruct(self, source: Pasted, page: Page) -> None:
         wants, data = self.wants, self.grid.page.name
+        height, width = source.raw.shape
         target = {0: "a number", 2: "two classes, as text or 0 and 1"}.get(
             wants.classes, f"up to {wants.classes} classes, as text or numbers"
         )
         steps = [
             (
                 "Paste",
-                f"Copy your table, with its headers, and paste it over the sample at A1 of sheet {data}.",
+                f"Paste your table, with its headers, over the sample at cell A1 of sheet {data}.",
             ),
             (
                 "",
-                f"It takes {source.dataset.size:,} rows and {len(source.names)} features: columns of numbers.",
+                f"It takes {height:,} rows and {width} features (columns of numbers).",
             ),
         ]
         if wants.target:
             steps.append(("", f"The last column is the target, which is predicted: {target}."))
+        steps.append(("", "For another table later, first clear that sheet with the Delete key."))
         steps.append(("Check", "See below which rows and columns are used."))
         if page.aim:
             steps += [
@@ -106,11 +111,12 @@ def _sample_note(grid: Grid) -> Expr:
     return IF(grid.is_sample == 1, "this is the sample, which is made up", rest)
 
 
-def summary(source: Pasted, wants: Wants) -> Term:
+def summary(source: Pasted, wants: Wants) -> Expr:
     """One live line for the top of the model's sheet."""
     text = source.train.size & " rows of " & IF(source.grid.is_sample == 1, "the sample", "your table")
     if wants.whole_rows:
         text &= IF(source.left_out > 0, ", and " & source.left_out & " left out", "")
+    text &= IF(source.ignored > 0, ". Columns ignored: " & source.ignored, "")
     if wants.target:
         text = text & ". Target: " & source.target_name
     if source.classes and wants.classes == 2:

@@ -58,7 +58,8 @@ def add_chart(workbook: Any, worksheet: Any, book: Book, placed: PlacedChart) ->
         chart.set_legend({"position": "bottom", "delete_series": unnamed, "font": {"size": 9, "color": INK}})
     else:
         chart.set_legend({"none": True})
-    links = [_link(book, live_titles.nth(n)) if live_titles else {} for n in range(3)]
+    texts = enumerate((title, x.title, y.title))
+    links = [_link(book, live_titles.nth(n), text) if live_titles else {} for n, text in texts]
     look = {"size": 12, "bold": True, "color": NAVY}
     chart.set_title({"name": _plain(title), "name_font": look} | links[0])
     chart.set_x_axis(_axis(x, has_gridlines=not has_bars) | links[1])
@@ -86,8 +87,8 @@ def _plain(text: str) -> str:
     return _CONTROL.sub(" ", text).replace("!", "!\N{WORD JOINER}")
 
 
-def _link(book: Book, cell: Area) -> dict[str, Any]:
-    return {"name": [cell.sheet, cell.top, cell.left], "data": _stored(book, cell)}
+def _link(book: Book, cell: Area, text: str) -> dict[str, Any]:
+    return {"name": [cell.sheet, cell.top, cell.left], "data": [text] if text else _stored(book, cell)}
 
 
 def _stored(book: Book, area: Area) -> list[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from excelml.book.appearance import Highlight, Reformat, Role, Style, Validation
+from excelml.book.appearance import HIDDEN, Highlight, Reformat, Role, Style, Validation
 from excelml.formula.render import render
 from excelml.formula.tree import Constant, Ref
 
@@ -72,6 +72,8 @@ def add_validation(worksheet: Any, validation: Validation) -> None:
 def add_reformat(workbook: Any, worksheet: Any, reformat: Reformat) -> None:
     area, when, number_format = reformat
     look = workbook.add_format({"num_format": number_format})
+    if number_format == HIDDEN:
+        look.set_bg_color("#FFFFFF")
     rule = {"type": "formula", "criteria": "=" + render(when, area.top, area.left), "format": look}
     worksheet.conditional_format(*area[1:], rule | {"stop_if_true": True})
 
