@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -38,7 +38,8 @@ def command(book: str, data: str, **options: Any) -> Outcome:
 
 def _lines(result: Predictions) -> Iterator[str]:
     yield from result.notes
-    columns = [("line", result.lines), *list(result.columns.items())[:-1][:_MOST_COLUMNS]]
+    columns: list[tuple[str, Sequence[object]]] = [("line", result.lines)]
+    columns += list(result.columns.items())[:-1][:_MOST_COLUMNS]
     cells = ([name, *map(_text, values[:_MOST_ROWS])] for name, values in columns)
     yield from aligned([list(row) for row in zip(*cells, strict=True)])
     yield f"Predicted {result.predicted:,} of {len(result.lines):,} rows. Wrote {result.output}"

@@ -79,7 +79,8 @@ def _lines(result: SweepResult) -> Iterator[str]:
         }
         for each in result.scenarios[:_MOST_ROWS]
     ]
-    headers = list(max(rows, key=len))[: _MOST_COLUMNS + len(result.scenarios[0].inputs)]
+    fullest = max(rows, key=len)
+    headers = list(fullest)[: _MOST_COLUMNS + len(result.scenarios[0].inputs)]
     cells = ([row.get(header, "") for header in headers] for row in rows)
     yield from aligned([headers, *([c if isinstance(c, str) else shown(c, 7) for c in row] for row in cells)])
     if len(result.scenarios) > _MOST_ROWS:

@@ -93,7 +93,7 @@ def predict(
             write_csv(stream, table, {_apart(name, table): values for name, values in columns.items()})
     plain = {name: _plain(values) for name, values in columns.items()}
     count = int(np.count_nonzero(is_predicted))
-    return Predictions(out and out.path, plain, table.lines.tolist(), count, new.notes, warnings)
+    return Predictions(out.path if out else None, plain, table.lines.tolist(), count, new.notes, warnings)
 
 
 def _scoring_cells(saved: SavedModel) -> tuple[Area, list[Area]]:

@@ -119,7 +119,7 @@ def _survey(saved: SavedModel) -> tuple[SheetRows, dict[str, Survey]]:
 
 def _options(saved: SavedModel, surveys: Mapping[str, Survey]) -> dict[str, Any]:
     """The stored ones, and under `inputs` each model's named input cells that the user ever changed."""
-    options = saved.stored.options | {"model": saved.stored.models}
+    options: dict[str, Any] = saved.stored.options | {"model": saved.stored.models}
     options.pop("solve", None)
     inputs = {model: dict(own) for model, own in options.pop("inputs", {}).items()}
     for model in filter(surveys.__contains__, saved.stored.models):

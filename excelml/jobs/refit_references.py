@@ -72,9 +72,7 @@ def _formulas(saved: SavedModel, surveys: Mapping[str, Survey]) -> Iterator[tupl
         is_setting = defined.sheet in surveys and defined.name.startswith(("solver_", "_xlnm"))
         if not (is_setting or is_our_name(defined, surveys)):
             yield f"the name {defined.name}", defined.formula, Area.cell(defined.sheet or "", 0, 0)
-    for tab, part in saved.file.tabs.items():
-        if not part:
-            continue
+    for tab in filter(saved.file.tabs.get, saved.file.tabs):
         survey, corner = surveys.get(tab), Area.cell(tab, 0, 0)
         frame = survey.frame if survey else Frame(saved.file, tab)
         for chart in frame.charts:

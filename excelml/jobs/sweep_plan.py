@@ -82,10 +82,13 @@ class Plan:
         has_objective = int(self.question.problem.objective is not None)
         objectives = to_number(outputs[:, 0]).tolist() if has_objective else [None] * len(x)
         rows = zip(statuses, objectives, x.tolist(), unbox_all(outputs[:, has_objective:]), strict=True)
-        return [
-            status and (Answer(status.value, *found) if status is Status.OPTIMAL else Answer(status.value))
-            for status, *found in rows
-        ]
+        answers: list[Answer | None] = []
+        for status, objective, variables, watched in rows:
+            if status is Status.OPTIMAL:
+                answers.append(Answer(status.value, objective, variables, watched))
+            else:
+                answers.append(None if status is None else Answer(status.value))
+        return answers
 
     def reason(self, row: Floats) -> Sequence[Notice]:
         """Why a scenario has no answer. Finding the constraints that conflict takes many solves."""

@@ -11,7 +11,18 @@ import numpy as np
 
 from excelml.book.appearance import Role
 from excelml.book.chart import Axis, Chart, Mark, Series
-from excelml.book.values import BLANK, Floats, all_numbers, box, is_error, is_number, same, unbox, unbox_all
+from excelml.book.values import (
+    BLANK,
+    Floats,
+    Value,
+    all_numbers,
+    box,
+    is_error,
+    is_number,
+    same,
+    unbox,
+    unbox_all,
+)
 from excelml.formula.address import Area
 from excelml.jobs.solve_results import aim_text
 from excelml.jobs.sweep_plan import Answer, Question
@@ -80,13 +91,13 @@ def _titles(file: WorkbookFile, area: Area, home: str) -> Iterator[str]:
         yield f"{label[:_LONGEST_LABEL]} ({address(cell, home)})" if label else address(cell, home)
 
 
-def _grid(rows: Sequence[Sequence[object]], areas: Sequence[Area]) -> Floats:
+def _grid(rows: Sequence[Sequence[Value]], areas: Sequence[Area]) -> Floats:
     """Blank where there is no answer. An error is written as its text, since the sheet records it."""
     width = sum(area.size for area in areas)
     values = np.full((len(rows), width), BLANK)
     for position, row in enumerate(rows if width else ()):
         if row:
-            values[position] = [item if isinstance(item, float) else box(item) for item in row]  # type: ignore[arg-type]
+            values[position] = [item if isinstance(item, float) else box(item) for item in row]
     errors = is_error(values)
     values[errors] = [box(str(error)) for error in unbox_all(values[errors])]
     return values

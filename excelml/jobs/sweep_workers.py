@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -157,11 +158,11 @@ def _main_hidden() -> Iterator[None]:
 def cluster(address: str) -> Iterator[Executor]:
     """The Dask cluster whose scheduler is at this address. It gives a lost worker's tasks to the others."""
     try:
-        from distributed import Client
+        distributed = import_module("distributed")
     except ImportError:
         raise InputError("no-dask", "--scheduler needs Dask: pip install 'excelml[dask]'") from None
     try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         why = f"no Dask scheduler answers at {address} ({error}); give its address, as in tcp://HOST:8786"
         raise InputError("no-scheduler", why) from None

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from excelml.book.appearance import Appearance, Role
+from excelml.book.appearance import Appearance, Highlight, Role, Validation
 from excelml.book.cells import Block
 from excelml.book.chart import Chart
 from excelml.book.values import Floats, all_numbers, unbox, unbox_all
@@ -75,7 +75,7 @@ def checksum(value: object) -> int:
 def values_checksum(values: Floats) -> int:
     """An empty text counts as a blank, as it is saved."""
     if values.size > 1000 and all_numbers(values):
-        return zlib.crc32(np.ascontiguousarray(values, "<f4")) >> 8
+        return zlib.crc32(values.astype("<f4").tobytes()) >> 8
     cells = unbox_all(values.ravel())
     return checksum(
         [f"{c + 0.0:.{_DIGITS}g}" if isinstance(c, float) else str(c or "").strip() for c in cells]
@@ -168,7 +168,7 @@ def _item(block: Block, role: Role, meaning: int, rows: Area) -> Item:
 
 
 def _record(book: Book, items: list[Item], names: list[str], appearance: Appearance) -> SheetRecord:
-    rules = [*appearance.validations, *appearance.highlights]
+    rules: list[Validation | Highlight] = [*appearance.validations, *appearance.highlights]
     charts = [(title_checksum(_title(book, each.chart)), checksum(each.chart)) for each in appearance.charts]
     return SheetRecord(items, names, charts, [rule.area for rule in rules], checksum(rules))
 

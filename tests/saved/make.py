@@ -1,0 +1,41 @@
+"""Save one small workbook for each model, with its predictions: `python -m tests.saved.make`.
+
+The folder of a format that has been released is never made again, since later releases are tested on it.
+"""
+
+from pathlib import Path
+
+import excelml
+from excelml.models import FORMAT_VERSION
+from tests.support.tables import drawn
+
+HOME = Path(__file__).parent
+CASES = {
+    "logistic": ("two", {"C": [0.1, 1], "test_size": 6}),
+    "linear": ("quantity", {"fill": "median"}),
+    "ridge": ("quantity", {"alpha": 2, "standardize": True}),
+    "lasso": ("quantity", {"alpha": 0.1}),
+    "kernel-ridge": ("quantity", {"gamma": 0.2}),
+    "pca": ("two", {"components": 2}),
+    "knn": ("three", {"k": 3}),
+    "kmeans": ("two", {"k": 2}),
+    "svm": ("two", {"gamma": 0.5}),
+    "overview": ("two", {}),
+}
+
+
+def new_rows(model):
+    return drawn(27, CASES[model][0], seed=1)
+
+
+def main():
+    folder = HOME / f"format-{FORMAT_VERSION}"
+    folder.mkdir(exist_ok=True)
+    for model, (target, options) in CASES.items():
+        book = excelml.build(drawn(24, target), folder / f"{model}.xlsx", force=True, model=model, **options)
+        if model != "overview":
+            excelml.predict(book.workbook, new_rows(model), folder / f"{model}.csv", force=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Workbooks that earlier releases wrote must work, whole, in this one."""
+
+import pandas as pd
+import pytest
+
+import excelml
+from excelml.models import FORMAT_VERSION
+from excelml.models.catalogue import MODELS
+from tests.saved.make import CASES, HOME, new_rows
+from tests.support.built import stored
+
+
+def test_every_model_is_saved_in_the_present_format():
+    assert {path.stem for path in HOME.glob(f"format-{FORMAT_VERSION}/*.xlsx")} == MODELS.keys()
+
+
+@pytest.mark.parametrize("path", sorted(HOME.glob("*/*.xlsx")), ids=lambda path: str(path.relative_to(HOME)))
+def test_it_opens_checks_predicts_and_refits(path, tmp_path):
+    model, rows = path.stem, new_rows(path.stem)
+    checked = excelml.check(path)
+    assert checked.agree == checked.formulas > 0
+    if model != "overview":
+        now = excelml.predict(path, rows, tmp_path / "now.csv").output
+        pd.testing.assert_frame_equal(pd.read_csv(now), pd.read_csv(path.with_suffix(".csv")), rtol=1e-9)
+
+    assert excelml.refit(path, output=tmp_path / "same.xlsx").warnings == ()
+    refitted = excelml.refit(path, rows, tmp_path / "refit.xlsx")
+    fresh = excelml.build(rows, tmp_path / "fresh.xlsx", model=model, **CASES[model][1])
+    assert refitted.models == fresh.models
+    assert excelml.check(refitted.workbook).differ == 0
+    before, after = stored(path), stored(refitted.workbook)
+    assert after.sheetnames[: len(before.sheetnames)] == before.sheetnames
+    assert after[model].defined_names.keys() >= before[model].defined_names.keys()
