@@ -29,7 +29,7 @@ from excelml.layout.page import Rank
 from excelml.layout.ranges import Patch
 from excelml.models.about import ABOUT_SHEET, LEFT_OUT_SHEET, Origin
 from excelml.models.assemble import assemble
-from excelml.models.inventory import Kind, data_rows, meanings, read_inventory
+from excelml.models.inventory import Kind, data_rows, meanings, read_inventory, store_inventory
 from excelml.models.settings import OPTION_OF_INPUT, given
 from excelml.xlsx.solver_names import StoredModel
 
@@ -75,6 +75,8 @@ def refit(
     _retire_sheets(draft, surveys, is_new_table=data is not None)
     edited, lost = _carry_inputs(draft, surveys)
     finished, inventory = finish(draft, origin, dataset.source, edited)
+    if untouched := {name: survey.record for name, survey in surveys.items() if name not in inventory}:
+        store_inventory(finished.book, ABOUT_SHEET, inventory | untouched)
 
     change = _row_change(rows, data_rows(draft), dataset if data is None else None)
     plans = {

@@ -40,7 +40,7 @@ class SavedModel:
             raise InputError(
                 "not-our-workbook",
                 f"{self.path.name} was not made by excelml build, or its About sheet is gone. "
-                "Build a model from the table; or, for a Solver model, use excelml solve.",
+                "Build a model from the table; or, for a template or a Solver model, use excelml solve.",
             )
         self.about = about.sheet
         version = unbox_all(self.values(about).ravel())[0]

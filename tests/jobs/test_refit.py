@@ -207,7 +207,9 @@ def test_a_new_category_and_a_row_with_a_gap():
     assert [warning.code for warning in result.warnings] == ["dropped-rows"]
     assert (len(data(stored(result.workbook))), excelml.check(result.workbook).differ) == (32, 0)
     assert excelml.predict(result.workbook, more[:1]).predicted == 1
-    assert "reason" not in str(list(stored(excelml.refit(result.workbook, MORE).workbook)["Left out"].values))
+    again = excelml.refit(result.workbook).workbook
+    assert "reason" in str(list(stored(again)["Left out"].values))
+    assert "reason" not in str(list(stored(excelml.refit(again, MORE).workbook)["Left out"].values))
 
 
 def test_an_edited_formula_is_kept_while_the_rows_are_as_many():
