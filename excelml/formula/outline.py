@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import string
 from collections.abc import Iterator
 from functools import lru_cache
 from math import inf
@@ -16,9 +15,7 @@ from excelml.formula.tree import Call, Chain, Constant, Node, Ref, Unary, walk
 # The tokens of a formula fall in the same places whatever its digits are. The same goes for its capital
 # letters, apart from the E of an exponent and those that spell an error.
 _ANY_DIGIT = bytes.maketrans(b"123456789", b"0" * 9)
-_ANY_DIGIT_OR_LETTER = bytes.maketrans(
-    b"123456789" + string.ascii_uppercase.replace("E", "").encode(), b"0" * 9 + b"A" * 25
-)
+_ANY_DIGIT_OR_LETTER = bytes.maketrans(b"123456789BCDFGHIJKLMNOPQRSTUVWXYZ", b"0" * 9 + b"A" * 24)
 _SIDE = re.compile(r"(\$?)(?:(?P<column>[A-Za-z]+)|(?P<row>[0-9]+))")
 
 

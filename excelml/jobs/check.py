@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -50,16 +49,15 @@ def check(book: AnyPath) -> CheckResult:
     reasons: Counter[str] = Counter()
     differences: list[Difference] = []
     for sheet in file.book.sheets:
-        results = list(_results(file, engine, sheet.name))
+        results = list(_results(file, engine, sheet.name)) if sheet.name in file.tabs else []
         if not results:
             continue
         for result in results:
             if reason := result.borrowed or result.cause:
                 reasons[reason] += int(np.count_nonzero(_unsupported(result)))
-        stored, computed, skipped = (
-            np.concatenate([field(result) for result in results], axis=None)
-            for field in (_stored, attrgetter("values"), _unsupported)
-        )
+        stored = np.concatenate([_stored(result) for result in results], axis=None)
+        computed = np.concatenate([result.values for result in results], axis=None)
+        skipped = np.concatenate([_unsupported(result) for result in results], axis=None)
         wrong = np.flatnonzero(~same(stored, computed) & ~skipped)
         wrong = wrong[~_agree(stored[wrong], computed[wrong])]
         formulas, differ = formulas + len(stored), differ + len(wrong)

@@ -19,6 +19,7 @@ from excelml.jobs.cell_text import CellText
 from excelml.jobs.output import AnyPath, Output, beside, changed_meanwhile, file_state
 from excelml.jobs.solve_model import (
     ModelChoices,
+    ModelOptions,
     chosen_sheets,
     make_problem,
     model_options,
@@ -33,7 +34,7 @@ from excelml.jobs.solve_results import (
     stored_listing,
 )
 from excelml.jobs.solve_warnings import empty_sides, hidden_variables, stand_ins, standing, upset
-from excelml.jobs.what_if import copy_of, table_values
+from excelml.jobs.what_if import engine_with, table_values, with_tables
 from excelml.jobs.write_back import write_back
 from excelml.solver.solution import Options, Progress, Solution
 from excelml.xlsx.patch import Patch
@@ -95,7 +96,7 @@ class Workbook:
             values = self.engine.evaluate(formula, sheet)
         except ModelError:
             tables = table_values(self.file, self.engine, filter(self.file.is_read, self.sheets))
-            values = copy_of(self.engine, tables.items()).evaluate(formula, sheet)
+            values = with_tables(self.engine, tables).evaluate(formula, sheet)
         rows = unbox_all(values)
         return rows[0][0] if values.size == 1 else rows
 
@@ -195,12 +196,7 @@ class Workbook:
             result.warnings.extend(map(said, hidden_variables(self.file, problem)))
             if len(result.models) < len(problems):
                 earlier.append((problem, standing(self.engine, problem)))
-            if options.amend:
-                self._names[sheet] = problem_names(problem, linear=solution.linear)
-                self._replaced |= {sheet} if options.change else set()
-            self._reports.pop(sheet, None)
-            if report:
-                self._reports[sheet] = problem, solution
+            self._remember(problem, solution, options)
         result.warnings.extend([*stand_ins(list(borrowed)), *self.file.cautions()])
         for solved, then in earlier:
             result.warnings.extend(
@@ -208,17 +204,27 @@ class Workbook:
             )
         return result
 
+    def _remember(self, problem: Problem, solution: Solution, options: ModelOptions) -> None:
+        """Keep what `save` writes besides the cells: a changed model, and a report."""
+        if options.amend:
+            self._names[problem.sheet] = problem_names(problem, linear=solution.linear)
+        if options.change:
+            self._replaced.add(problem.sheet)
+        self._reports.pop(problem.sheet, None)
+        if solution.report:
+            self._reports[problem.sheet] = problem, solution
+
     def _attempt(self, problem: Problem, options: Options) -> Solution:
         from excelml.solver.solve import solve
 
-        before, solved = copy_of(self.engine), False
+        before, solved = self.engine.placed, False
         try:
             solution = solve(self.engine, problem, options)
             solved = solution.failure is None
             return solution
         finally:
             if not solved:
-                self.engine = before
+                self.engine = engine_with(self.file.book, before)
 
     def output(self, path: AnyPath | None = None, *, force: bool = False, in_place: bool = False) -> Output:
         """Where `save` would write; raises `InputError` if it may not."""

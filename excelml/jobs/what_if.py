@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import product
 
 import numpy as np
 
+from excelml.book.cells import Block
 from excelml.book.values import Floats, is_blank
+from excelml.book.workbook import Book
 from excelml.engine.engine import Engine
 from excelml.errors import ExcelmlError
 from excelml.formula.address import Area
@@ -19,14 +21,17 @@ from excelml.xlsx.read import WorkbookFile
 MAX_TRIALS = 10_000
 
 
-def copy_of(engine: Engine, more: Iterable[tuple[Area, Floats]] = ()) -> Engine:
-    """An engine with all that was set in this one, and these values too."""
-    copy = Engine(engine.book)
-    for block in engine.placed:
-        copy.put(block)
-    for area, values in more:
-        copy.set(area, values)
-    return copy
+def engine_with(book: Book, blocks: Iterable[Block]) -> Engine:
+    engine = Engine(book)
+    for block in blocks:
+        engine.put(block)
+    return engine
+
+
+def with_tables(engine: Engine, tables: Mapping[Area, Floats]) -> Engine:
+    """An engine in which these values stand in the data tables' cells."""
+    blocks = [Block(area, values) for area, values in tables.items()]
+    return engine_with(engine.book, [*engine.placed, *blocks]) if blocks else engine
 
 
 def table_values(file: WorkbookFile, engine: Engine, sheets: Iterable[str]) -> dict[Area, Floats]:
@@ -35,7 +40,7 @@ def table_values(file: WorkbookFile, engine: Engine, sheets: Iterable[str]) -> d
     for table in (table for sheet in sheets for table in file.data_tables(sheet)):
         is_there = any(block.formula is not None for block in engine.blocks(table.area))
         with suppress(ExcelmlError):
-            if is_there and (values := _computed(copy_of(engine), table)) is not None:
+            if is_there and (values := _computed(engine_with(engine.book, engine.placed), table)) is not None:
                 found[table.area] = values
     return found
 

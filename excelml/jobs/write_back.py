@@ -10,7 +10,7 @@ from excelml.book.values import BLANK, Floats
 from excelml.engine.engine import Engine
 from excelml.errors import ModelError, Notice
 from excelml.formula.tree import Node
-from excelml.jobs.what_if import copy_of, table_values
+from excelml.jobs.what_if import table_values, with_tables
 from excelml.xlsx.patch import Patch
 from excelml.xlsx.reach import reachable_sheets
 
@@ -23,7 +23,10 @@ def write_back(patch: Patch, engine: Engine) -> list[Notice]:
         patch.set_constants(block.area, block.values)
     dropped, cause = 0, ""
     reached = reachable_sheets(patch.file, {block.area.sheet for block in placed})
-    engine = _with_fresh_tables(patch, engine, reached)
+    tables = table_values(patch.file, engine, reached)
+    for area, values in tables.items():
+        patch.set_results(area, values, np.ones(area.shape, bool))
+    engine = with_tables(engine, tables)
     for sheet in reached:
         for result in engine.results(sheet):
             if not result.changed.any():
@@ -38,13 +41,6 @@ def write_back(patch: Patch, engine: Engine) -> list[Notice]:
     patch.recalculate_on_load()
     cells = "1 cell has" if dropped == 1 else f"{dropped:,} cells have"
     return [Notice("values-dropped", f"{cause}, so {cells} no stored value until Excel opens the workbook")]
-
-
-def _with_fresh_tables(patch: Patch, engine: Engine, sheets: list[str]) -> Engine:
-    tables = table_values(patch.file, engine, sheets)
-    for area, values in tables.items():
-        patch.set_results(area, values, np.ones(area.shape, bool))
-    return copy_of(engine, tables.items()) if tables else engine
 
 
 def _changed_series(engine: Engine, series: Node) -> Floats | None:

@@ -22,7 +22,7 @@ from excelml.xlsx.archive import MAX_UNPACKED, SAVE_AS_XLSX, Damage
 from excelml.xlsx.blocks import find_blocks
 from excelml.xlsx.data_tables import DataTable, data_tables
 from excelml.xlsx.formulas import Trees, area_of, find_formulas, read_formula
-from excelml.xlsx.linked import linked_sheets
+from excelml.xlsx.linked import linked_blocks, linked_sheets
 from excelml.xlsx.listing import Kind, Listing, parse_listing
 from excelml.xlsx.package import MAX_TREE_BYTES, Package
 from excelml.xlsx.rich_errors import rich_errors
@@ -63,8 +63,9 @@ class WorkbookFile:
     def __init__(self, content: bytes, name: str, *, with_linked: bool = False) -> None:
         self.content, self.name = content, name
         self._sources: dict[str, SheetSource] = {}
-        self.linked_sheets: set[str] = set()
-        self._trees = Trees(self.linked_sheets)
+        self._linked_sheets: set[str] = set()
+        self._reads_links = False
+        self._trees = Trees(self._linked_sheets)
         with self.reading():
             self.package = Package(content, name)
             self.part = self._workbook_part()
@@ -114,7 +115,7 @@ class WorkbookFile:
         if any(found.get("fullPrecision") in ("0", "false") for found in self.tree.all("calcPr")):
             why = "is set to round every result as it is displayed, and excelml does not"
             yield Notice("precision-as-displayed", f"{self.name} {why}; Excel's values may differ")
-        if self.linked_sheets:
+        if self._reads_links:
             why = "their cells are taken from the copy that this file keeps, which may be out of date"
             yield Notice("links-not-followed", f"{self.name} reads other workbooks; {why}")
 
@@ -126,7 +127,7 @@ class WorkbookFile:
 
     def data_tables(self, sheet: str) -> list[DataTable]:
         with self.reading(sheet):
-            return data_tables(self.source(sheet).listing.tags, sheet) if sheet in self.tabs else []
+            return data_tables(self.source(sheet).listing.tags, sheet)
 
     def date_cells(self, area: Area) -> Mask:
         """Which of these cells are formatted as a date or a time."""
@@ -202,8 +203,14 @@ class WorkbookFile:
         parts = {link.id: link.part for link in self.links if link.part in self.package}
         for number, element in enumerate(self.tree.all("externalReferences", "externalReference"), 1):
             if element.link in parts and self.package.size(parts[element.link]) <= MAX_TREE_BYTES:
-                for sheet in linked_sheets(number, self.package.tree(parts[element.link])):
-                    self.linked_sheets.add(self.book.add_sheet(sheet).name.lower())
+                for name, cells in linked_sheets(number, self.package.tree(parts[element.link])):
+                    self.book.add_sheet(Sheet(name, partial(self._linked_blocks, name, cells)))
+                    self._linked_sheets.add(name.lower())
+
+    def _linked_blocks(self, sheet: str, cells: list[markup.Element]) -> Iterable[Block]:
+        self._reads_links = True
+        with self.reading(sheet):
+            return linked_blocks(sheet, cells)
 
     def _add_names(self) -> None:
         tabs = list(self.tabs)
@@ -211,7 +218,7 @@ class WorkbookFile:
             place = element.integer("localSheetId", -1)
             if place < len(tabs):
                 sheet = tabs[place] if place >= 0 else None
-                formula = read_formula(markup.decode_text(element.text), linked=self.linked_sheets)
+                formula = read_formula(markup.decode_text(element.text), linked=self._linked_sheets)
                 self.book.define(DefinedName(element.get("name"), formula, sheet, element.flag("hidden")))
 
     def _hides_rows(self, sheet: str) -> bool:
