@@ -152,5 +152,10 @@ def is_error(boxed: Floats) -> Mask:
     return _has_tag(boxed, _ERROR)
 
 
+def is_numeric(boxed: Floats) -> Mask:
+    """A number or an error, which is all that arithmetic gives."""
+    return is_number(boxed) | is_error(boxed)
+
+
 def all_numbers(boxed: Floats) -> bool:
     return not np.count_nonzero(np.isnan(boxed))

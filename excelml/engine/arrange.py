@@ -52,6 +52,9 @@ class Rearrange(Op):
     def is_linear(self, *inputs: Tensor) -> bool:
         return True
 
+    def keeps_kind(self, *inputs: Tensor) -> bool:
+        return not inputs[0].changes_kind
+
 
 def rearrange(x: Tensor, move: Move) -> Tensor:
     """Slice, transpose, repeat or index. `move` keeps five axes, and leaves the first alone."""
@@ -117,6 +120,9 @@ class Assemble(Op):
 
     def is_linear(self, *inputs: Tensor) -> bool:
         return True
+
+    def keeps_kind(self, *inputs: Tensor) -> bool:
+        return not any(x.changes_kind for x in inputs)
 
 
 def assemble(shape: Sequence[int], pieces: Sequence[tuple[tuple[Any, ...], Tensor]], fill: float) -> Tensor:
@@ -197,6 +203,9 @@ class Gather(Op):
     def is_linear(self, *inputs: Tensor) -> bool:
         return not inputs[1].traced
 
+    def keeps_kind(self, *inputs: Tensor) -> bool:
+        return inputs[0].is_numeric
+
 
 class Where(Op):
     broadcasts = True
@@ -221,6 +230,9 @@ class Where(Op):
     def is_linear(self, *inputs: Tensor) -> bool:
         return not inputs[0].traced
 
+    def keeps_kind(self, *inputs: Tensor) -> bool:
+        return inputs[1].is_numeric and inputs[2].is_numeric
+
 
 class Require(Op):
     broadcasts = True
@@ -235,13 +247,21 @@ class Require(Op):
 
     def degree(self, *inputs: Tensor) -> Degrees:
         value, condition = inputs
-        return highest([value.degree, at_least(Degree.SMOOTH, np.minimum(condition.degree, 1))])
+        degree = highest([value.degree, at_least(Degree.SMOOTH, np.minimum(condition.degree, 1))])
+        if value.is_numeric:
+            return degree
+        # Text, booleans and blanks that an error hides here will show at other points.
+        hidden = ~v.is_numeric(value.data) & (to_truth(condition.data) != 1) & (condition.degrees > 0)
+        return highest([degree, hidden * int(Degree.STEPPED)])
 
     def link(self, position: int, output: Floats, *inputs: Floats) -> Link | None:
         return None if position else Link(spread_index(inputs[0].shape, output.shape))
 
     def is_linear(self, *inputs: Tensor) -> bool:
         return not inputs[1].traced
+
+    def keeps_kind(self, *inputs: Tensor) -> bool:
+        return inputs[0].is_numeric
 
 
 def require(value: Operand, condition: Tensor, error: float = v.NUM) -> Tensor:
@@ -260,4 +280,4 @@ where = Where()
 is_error = Stepwise(lambda x: v.box_booleans(v.is_error(x)), steady=Degree.QUADRATIC)
 is_blank = Stepwise(lambda x: v.box_booleans(v.is_blank(x)), steady=Degree.KINKED)
 # 1 for the elements that SUM takes in, numbers and errors, and 0 for those that it skips.
-counted = Stepwise(lambda x: (v.is_number(x) | v.is_error(x)).astype(np.float64), steady=Degree.KINKED)
+counted = Stepwise(lambda x: v.is_numeric(x).astype(np.float64), steady=Degree.KINKED)

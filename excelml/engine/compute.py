@@ -17,7 +17,7 @@ from excelml.engine.mentions import read_all_mentioned
 from excelml.engine.reading import Reading
 from excelml.engine.reference import Reference, coordinate, per_cell
 from excelml.engine.signals import CellByCell, Pending, TooLarge
-from excelml.engine.store import CHANGED, FAILED, Computed, Flags, Store, grid
+from excelml.engine.store import CHANGED, FAILED, Computed, Flags, Store, grid, having_read
 from excelml.engine.tensor import MAX_ARRAY, Origin, Tensor, tensor
 from excelml.formula.address import Area
 from excelml.formula.tree import Ref
@@ -69,19 +69,11 @@ def compute(store: Store, block: Block) -> Computed:
         value = reading.lack("nests too deeply, or uses a name that refers to itself")
     if reading.lacks or reading.cause:
         read_all_mentioned(reading, block.formula)
-    result = _result(reading, value, CHANGED if block in store.placed else 0)
+    result = reading.result(value, CHANGED if block in store.placed else 0)
     if reading.lacks:
         return _borrow_stored(store, block, result, reading.lacks)
     _mark_origin(value, area)
     return result
-
-
-def _result(reading: Reading, value: Tensor, own_flags: int = 0) -> Computed:
-    flags = reading.flags | own_flags
-    if not isinstance(flags, int):
-        flags = np.broadcast_to(flags, value.data.shape[1:3])
-    reads, sources = tuple(reading.reads), tuple(reading.sources)
-    return Computed(value, flags, reading.cause, None, reads, sources, reading.reads_anything)
 
 
 def _batch_parts(store: Store, medley: Medley, batch: Batch) -> list[Part]:
@@ -104,7 +96,7 @@ def _batch_parts(store: Store, medley: Medley, batch: Batch) -> list[Part]:
             if not reading.lacks:
                 if reading.cause:
                     read_all_mentioned(reading, formula)
-                result = _result(reading, broadcast(first(value), count, 1, 1, 1))
+                result = reading.result(broadcast(first(value), count, 1, 1, 1))
                 _mark_origin(value, area, batch.rows)
                 return [((batch.rows - area.top, slice(None)), result)]
     return _parts(store, medley, [area._replace(top=row, bottom=row) for row in batch.rows.tolist()])
@@ -136,14 +128,10 @@ def _merged(store: Store, block: Block, placed: list[Part]) -> Computed:
         flags[place] = flags[place] | part.flags
     parts = [part for _, part in placed]
     pieces = [((slice(None), *place), part.value) for place, part in placed]
-    return Computed(
-        assemble((1, *block.area.shape, 1, 1), pieces, v.BLANK),
-        flags,
-        next((part.cause for part in parts if part.cause), None),
-        next((part.borrowed for part in parts if part.borrowed), None),
-        tuple({area: None for part in parts for area in part.reads}),
-        tuple({source: None for part in parts for source in part.sources}),
-        any(part.reads_anything for part in parts),
+    value = assemble((1, *block.area.shape, 1, 1), pieces, v.BLANK)
+    return having_read(parts, value, flags)._replace(
+        cause=next((part.cause for part in parts if part.cause), None),
+        borrowed=next((part.borrowed for part in parts if part.borrowed), None),
     )
 
 
@@ -169,12 +157,7 @@ def fail_as_circular(store: Store, group: list[Block]) -> None:
         for block, reading in zip(group, readings, strict=True):
             assert block.formula is not None
             read_all_mentioned(reading, block.formula)
-    whole = Computed(
-        tensor(v.NA),
-        reads=tuple({area: None for reading in readings for area in reading.reads}),
-        sources=tuple({source: None for reading in readings for source in reading.sources}),
-        reads_anything=any(reading.reads_anything for reading in readings),
-    )
+    whole = having_read([reading.result(_unknown(reading.area)) for reading in readings], tensor(v.NA))
     changed = not store.placed.isdisjoint(group) or any(np.any(reading.flags) for reading in readings)
     for block in group:
         cause = f"{cells[0]} is in a circular reference ({names})"
@@ -182,9 +165,11 @@ def fail_as_circular(store: Store, group: list[Block]) -> None:
 
 
 def _failed(block: Block, cause: str, flags: Flags, result: Computed) -> Computed:
-    return result._replace(
-        value=broadcast(tensor(v.NA), *block.area.shape, 1, 1), flags=flags | FAILED, cause=cause
-    )
+    return result._replace(value=_unknown(block.area), flags=flags | FAILED, cause=cause)
+
+
+def _unknown(area: Area) -> Tensor:
+    return broadcast(tensor(v.NA), *area.shape, 1, 1)
 
 
 def _mark_origin(value: Tensor, area: Area, rows: Indices | None = None) -> None:

@@ -12,7 +12,7 @@ from excelml.book.cells import Block, Cells
 from excelml.book.values import Indices
 from excelml.engine.coerce import date1904
 from excelml.engine.reference import Coordinate, Reference, Union
-from excelml.engine.store import CHANGED, FAILED, Flags, Store
+from excelml.engine.store import CHANGED, FAILED, Computed, Flags, Store
 from excelml.engine.tensor import Tensor, tensor
 from excelml.formula.address import Area
 
@@ -44,6 +44,13 @@ class Reading:
 
     def cells(self, sheet: str) -> Cells:
         return self.store.cells(sheet)
+
+    def formulas(self, area: Area) -> list[Block]:
+        blocks = self.cells(area.sheet).overlapping(area)
+        # No value is read here, so no record would tell when to look again.
+        self.reads_anything = True
+        self.flags = self.flags | (0 if self.store.placed.isdisjoint(blocks) else CHANGED)
+        return [block for block in blocks if block.formula is not None]
 
     def read(self, reference: Reference) -> Tensor:
         bounds = reference.bounds
@@ -94,3 +101,10 @@ class Reading:
     def may_read_anything(self) -> None:
         self.reads_anything = True
         self.flags = self.flags | (CHANGED if self.store.placed else 0)
+
+    def result(self, value: Tensor, own_flags: int = 0) -> Computed:
+        flags = self.flags | own_flags
+        if not isinstance(flags, int):
+            flags = np.broadcast_to(flags, value.data.shape[1:3])
+        reads, sources = tuple(self.reads), tuple(self.sources)
+        return Computed(value, flags, self.cause, None, reads, sources, self.reads_anything)

@@ -20,8 +20,8 @@ from excelml.engine.links import Link, Sparse
 from excelml.engine.program import Program, as_row, steps_between
 from excelml.engine.scan import NoScan, Scan
 from excelml.engine.signals import NeedsConstant
-from excelml.engine.store import CHANGED, Computed, Store
-from excelml.engine.tensor import BLOCK_BUDGET, Degree, Degrees, Op, Tensor
+from excelml.engine.store import CHANGED, Computed, Store, having_read
+from excelml.engine.tensor import BLOCK_BUDGET, Arithmetic, Degree, Degrees, Op, Tensor
 
 # Fewer cells are quicker one by one.
 MIN_CELLS = 100
@@ -31,7 +31,8 @@ MAX_KINKED_CELLS = 2_000
 
 class Recurrence:
     def __init__(self, state: Tensor, rules: Sequence[Tensor]) -> None:
-        self.state, self.rule = state, join([as_row(rule) for rule in rules])
+        rules = [as_row(rule) for rule in rules]
+        self.state, self.rule = state, join(rules)
         reached = {state}
         self.steps = []
         for step in steps_between([state], [self.rule]):
@@ -80,10 +81,13 @@ class Recurrence:
         return degrees
 
     def solved(self) -> Tensor:
+        if not self.steps:
+            return self.rule
         settled = self.scan.run({}).reshape(self.state.data.shape)
         moved = self.applied(Tensor(settled))
-        # Only numbers survive the loop, so text, booleans and the kinds of error need the long way.
-        if not np.allclose(moved.data, settled, rtol=1e-12, atol=1e-12 * np.abs(settled).max()):
+        # The loop does not tell the kinds of error apart, which only a trial point can do without.
+        slack = 1e-12 * np.abs(np.nan_to_num(settled)).max()
+        if not np.allclose(moved.data, settled, rtol=1e-12, atol=slack, equal_nan=moved.traced):
             raise NoScan
         if not moved.traced:
             return Tensor(settled)
@@ -96,7 +100,7 @@ class Recurrence:
         return state
 
 
-class _Settle(Op):
+class _Settle(Arithmetic):
     def __init__(self, recurrence: Recurrence) -> None:
         self.recurrence = recurrence
 
@@ -111,7 +115,7 @@ class _Settle(Op):
         return int(Degree.OPAQUE)
 
 
-class _Correction(Op):
+class _Correction(Arithmetic):
     """Zero, with the slope of (I - dF/ds)⁻¹ times its first input. The others are the point."""
 
     def __init__(self, recurrence: Recurrence) -> None:
@@ -186,9 +190,8 @@ def compute_recurrence(store: Store, group: Sequence[Block]) -> bool:
         np.broadcast_to(result.flags, shape).ravel() for result, shape in zip(results, shapes, strict=True)
     ]
     changed = recurrence.scan.spread(np.concatenate(marks) > 0).reshape(state.data.shape)
-    reads = tuple({area: None for result in results for area in result.reads})
-    sources = tuple({source: None for result in results for source in result.sources})
+    whole = having_read(results, state)
     for block, value, mask in zip(group, values, by_block(Tensor(changed.astype(np.float64))), strict=True):
         flags = mask.data[0, :, :, 0, 0].astype(np.uint8) * CHANGED
-        store.computed[block] = Computed(value, flags, reads=reads, sources=sources)
+        store.computed[block] = whole._replace(value=value, flags=flags)
     return True

@@ -14,6 +14,7 @@ from excelml.book.values import Floats, Indices
 from excelml.engine.arrange import flatten, transpose
 from excelml.engine.links import Bend, Link, Sparse, finite, spread_index
 from excelml.engine.tensor import (
+    Arithmetic,
     Degree,
     Degrees,
     Kernel,
@@ -42,7 +43,7 @@ def _row_degree(x: Tensor) -> Degrees:
     return x.degree if isinstance(x.degree, int) else x.degrees.max(axis=4, keepdims=True)
 
 
-class RowSums(Op):
+class RowSums(Arithmetic):
     """The sum of each array row. Like SUM on a range, it skips what is neither a number nor an error."""
 
     def run(self, *inputs: Floats) -> Floats:
@@ -63,7 +64,7 @@ class RowSums(Op):
         return True
 
 
-class RowExtremes(Op):
+class RowExtremes(Arithmetic):
     """The largest or smallest number of each array row, or 0 if it has none. Ties share the slope."""
 
     def __init__(self, pick: np.ufunc) -> None:
@@ -107,7 +108,7 @@ class _RunningLink(Link):
         return adjoint.reshape(-1, self.length)[:, ::-1].cumsum(axis=1)[:, ::-1].ravel()
 
 
-class RunningSums(Op):
+class RunningSums(Arithmetic):
     """Along each array row, the sum so far, skipping what `RowSums` skips."""
 
     def run(self, *inputs: Floats) -> Floats:
@@ -173,7 +174,7 @@ class _ProductLink(Link):
         return Link(spread_index(self.factors[self.position].shape, pulled.shape)).pull(pulled.ravel(), size)
 
 
-class MatrixProduct(Op):
+class MatrixProduct(Arithmetic):
     """The product of matrices whose inner sizes agree. A row or column with a non-number gives #VALUE!."""
 
     def run(self, *inputs: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from excelml.book import values as v
-from excelml.book.cells import Cells
+from excelml.book.cells import Block, Cells
 from excelml.book.values import Indices
 from excelml.book.workbook import Book
 from excelml.engine.arrange import rearrange, reshape, transpose, where
@@ -33,7 +33,10 @@ class Context(Protocol):
         """Each cell itself; for one array formula, its whole range."""
 
     def cells(self, sheet: str) -> Cells:
-        """A sheet's blocks, for asking what a cell holds without computing it."""
+        """A sheet's blocks."""
+
+    def formulas(self, area: Area) -> list[Block]:
+        """The blocks of formulas here, for asking what a cell holds without computing it."""
 
     def read(self, reference: Reference) -> Tensor:
         """The values in `reference.bounds`, with its rows and columns on the two block axes."""
@@ -155,6 +158,19 @@ class Union(NamedTuple):
     parts: tuple[Reference, ...]
 
 
+class Picked(Tensor):
+    """The values of a reference that no `Reference` can hold, such as one that the variables choose.
+
+    SUM and its kin skip text and blanks here, where they would convert a plain value.
+    """
+
+    __slots__ = ("plain",)
+
+    def __init__(self, plain: Tensor) -> None:
+        super().__init__(plain.data, plain.op, plain.inputs, plain.degree)
+        self.plain, self.changes_kind = plain, plain.changes_kind
+
+
 def coordinate(numbers: NDArray[Any] | int) -> Coordinate:
     """Whole numbers over the block's two axes, as one int if they are all alike."""
     array = np.atleast_2d(numbers).astype(np.intp)
@@ -170,4 +186,6 @@ def array_of(argument: Tensor | Reference | Union) -> Tensor:
     """The values of an argument, whichever way it came."""
     if isinstance(argument, Union):
         return tensor(v.VALUE)
+    if isinstance(argument, Picked):
+        return argument.plain
     return argument if isinstance(argument, Tensor) else argument.values()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,10 @@ from excelml.book import values as v
 from excelml.book.values import Floats, Indices, Mask
 from excelml.engine import tensor as t
 from excelml.engine.arrange import Assemble, Rearrange, Require, where
-from excelml.engine.coerce import compare, to_number
+from excelml.engine.coerce import compare, to_number, to_truth
 from excelml.engine.links import spread_index
 from excelml.engine.reduce import row_maxima, row_minima, row_sums
-from excelml.engine.tensor import Elementwise, Tensor
+from excelml.engine.tensor import Elementwise, Kernel, Tensor
 
 MAX_TERMS = 64
 MAX_READS = 250
@@ -47,7 +48,17 @@ def _last_sum(a: float, b: float) -> float:
 
 def _extreme(pick: Callable[[Sequence[float]], float], *terms: float) -> float:
     _number(sum(terms))
-    return pick(terms)
+    best = pick(terms)
+    return best if math.isfinite(best) else 0.0
+
+
+def _as_it_is(data: Floats) -> Floats:
+    """For a comparison or a cell's result, where a plain float can stand only for a number or a blank."""
+    return to_number(data)
+
+
+def _skipping(neutral: float, data: Floats) -> Floats:
+    return np.where(v.is_numeric(data), data, neutral)
 
 
 def _through(op: Elementwise) -> Callable[..., float]:
@@ -73,10 +84,10 @@ _TEMPLATES: dict[object, str] = {
         for symbol, op in t.COMPARISONS.items()
     },
 }
-_REDUCTIONS: dict[object, tuple[str, str, float]] = {
-    row_sums: ("({})", "+", 0.0),
-    row_maxima: ("extreme(max,{})", ",", -math.inf),
-    row_minima: ("extreme(min,{})", ",", math.inf),
+_REDUCTIONS: dict[object, tuple[str, str, Kernel]] = {
+    row_sums: ("({})", "+", partial(_skipping, 0.0)),
+    row_maxima: ("extreme(max,{})", ",", partial(_skipping, -math.inf)),
+    row_minima: ("extreme(min,{})", ",", partial(_skipping, math.inf)),
 }
 
 
@@ -90,7 +101,7 @@ class Scan:
     def __init__(self, state: Tensor, rules: Sequence[Tensor], steps: Sequence[Tensor]) -> None:
         self.size = state.data.size
         self._state, self._steps = state, set(steps)
-        self._outside: list[tuple[Tensor, Indices, float]] = []
+        self._outside: list[tuple[Tensor, Indices, Kernel]] = []
         self._end = self.size
         self._names: dict[str, Any] = {
             "math": math,
@@ -103,7 +114,7 @@ class Scan:
         self._earlier: list[list[int]] = []
         for rule in rules:
             self._reads: list[Indices] = []
-            body = self._expression(rule, np.arange(rule.data.size), 0.0)
+            body = self._expression(rule, np.arange(rule.data.size), _as_it_is)
             compiled = eval(
                 f"lambda m,{','.join(f'a{n}' for n in range(len(self._reads)))}: {body}", self._names
             )
@@ -115,10 +126,7 @@ class Scan:
 
     def run(self, inputs: dict[Tensor, Floats]) -> Floats:
         """The state at one point, given the data there of the traced tensors that it reads."""
-        outside = []
-        for source, index, skipped in self._outside:
-            data = inputs.get(source, source.data).ravel()[index]
-            outside.append(to_number(data) if skipped != skipped else np.where(_skips(data), skipped, data))
+        outside = [convert(inputs.get(x, x.data).ravel()[index]) for x, index, convert in self._outside]
         memory = np.concatenate([np.zeros(self.size), *outside]).tolist()
         for rule, cell, places in self._work:
             try:
@@ -126,7 +134,7 @@ class Scan:
             except (ArithmeticError, ValueError):
                 memory[cell] = math.nan
         state = np.array(memory[: self.size], np.float64)
-        return np.where(np.isfinite(state), state, v.NUM)
+        return np.where(np.isinf(state), v.NUM, state)
 
     def spread(self, marks: Mask) -> Mask:
         """The marked cells, and all that read them."""
@@ -155,32 +163,27 @@ class Scan:
                 raise NoScan
         return order
 
-    def _expression(self, x: Tensor, index: Indices, skipped: float) -> str:
-        """Source for element `index[n]` of x, in the block's cell n.
-
-        `skipped` is what a blank or text counts as, or NaN where arithmetic would convert it.
-        """
+    def _expression(self, x: Tensor, index: Indices, convert: Kernel) -> str:
+        """Source for element `index[n]` of x, in the block's cell n, as a float by way of `convert`."""
         op = x.op
         if self._only_moves(x):
             if len(self._reads) >= MAX_READS:
                 raise NoScan
-            self._reads.append(self._addresses(x, index, skipped))
+            self._reads.append(self._addresses(x, index, convert))
             return f"m[a{len(self._reads) - 1}]"
         if isinstance(op, Rearrange | Assemble):
             parts = self._sources(x, index)
             if len(parts) > 1:
                 raise NoScan
-            return self._expression(parts[0][0], parts[0][2], skipped)
+            return self._expression(parts[0][0], parts[0][2], convert)
         if op in _REDUCTIONS and x.inputs[0].shape[1] <= MAX_TERMS:
-            (template, separator, neutral), count = _REDUCTIONS[op], x.inputs[0].shape[1]
-            terms = [self._expression(x.inputs[0], index * count + n, neutral) for n in range(count)]
+            (template, separator, skip), count = _REDUCTIONS[op], x.inputs[0].shape[1]
+            terms = [self._expression(x.inputs[0], index * count + n, skip) for n in range(count)]
             return template.format(separator.join(terms))
         template = self._template(op, len(x.inputs))
         spreads = [spread_index(each.data.shape, x.data.shape) for each in x.inputs]
         places = [index if spread is None else spread[index] for spread in spreads]
-        return template.format(
-            *(self._expression(*pair, math.nan) for pair in zip(x.inputs, places, strict=True))
-        )
+        return template.format(*map(self._expression, x.inputs, places, _conversions(x, convert)))
 
     def _template(self, op: object, count: int) -> str:
         if isinstance(op, Require):
@@ -202,19 +205,20 @@ class Scan:
             isinstance(x.op, Rearrange | Assemble) and all(map(self._only_moves, x.inputs))
         )
 
-    def _addresses(self, x: Tensor, index: Indices, skipped: float) -> Indices:
+    def _addresses(self, x: Tensor, index: Indices, convert: Kernel) -> Indices:
         if x is self._state:
             return index
         if x not in self._steps:
-            if v.is_text(x.data.ravel()[index]).any() and skipped != skipped:
+            data = x.data.ravel()[index]
+            if convert is _as_it_is and (x.changes_kind or (v.is_text(data) | v.is_boolean(data)).any()):
                 raise NoScan
             distinct, places = np.unique(index, return_inverse=True)
-            self._outside.append((x, distinct, skipped))
+            self._outside.append((x, distinct, convert))
             self._end += len(distinct)
             return self._end - len(distinct) + places
         addresses = np.empty_like(index)
         for source, cells, places in self._sources(x, index):
-            addresses[cells] = self._addresses(source, places, skipped)
+            addresses[cells] = self._addresses(source, places, convert)
         return addresses
 
     def _sources(self, x: Tensor, index: Indices) -> list[tuple[Tensor, Mask, Indices]]:
@@ -232,5 +236,14 @@ class Scan:
         ]
 
 
-def _skips(data: Floats) -> Mask:
-    return ~(v.is_number(data) | v.is_error(data))
+def _conversions(x: Tensor, convert: Kernel) -> Sequence[Kernel]:
+    """How a step reads each of its inputs, given how its own result is read."""
+    if x.op is where:
+        return to_truth, convert, convert
+    if isinstance(x.op, Require):
+        return convert, to_truth
+    if x.op in t.COMPARISONS.values():
+        if convert not in (to_number, to_truth):
+            raise NoScan
+        return _as_it_is, _as_it_is
+    return [to_number] * len(x.inputs)

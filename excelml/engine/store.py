@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
@@ -40,6 +40,17 @@ class Computed(NamedTuple):
     reads_anything: bool = False
 
 
+def having_read(parts: Sequence[Computed], value: Tensor, flags: Flags = 0) -> Computed:
+    """A result that goes stale when any of these would."""
+    return Computed(
+        value,
+        flags,
+        reads=tuple({area: None for part in parts for area in part.reads}),
+        sources=tuple({source: None for part in parts for source in part.sources}),
+        reads_anything=any(part.reads_anything for part in parts),
+    )
+
+
 def grid(values: Floats) -> Tensor:
     return Tensor(values[None, :, :, None, None])
 
@@ -56,6 +67,8 @@ class Store:
         self._reads: dict[Area, Computed] = {}
         self._edited: list[Area] = []
         self._stale: set[Block] = set()
+        # For each sheet that was edited, its last row and column before that.
+        self._extents: dict[str, tuple[int, int]] = {}
 
     def cells(self, sheet: str) -> Cells:
         if sheet not in self._sheets:
@@ -70,15 +83,14 @@ class Store:
         for old in cells.overlapping(block.area):
             if old.is_one_array and old.area.overlap(block.area) != old.area:
                 raise InputError("part-of-array", f"{block.area} is part of the array formula in {old.area}")
-        # Ranges were read only as far as the sheet's last cell, so an edit past it reaches back to there.
-        top, left = min(block.area.top, cells.last_row), min(block.area.left, cells.last_column)
+        self._extents.setdefault(block.area.sheet, (cells.last_row, cells.last_column))
         for old in cells.put(block):
             self._stale.add(old)
             if old in self.placed:
                 self.placed.remove(old)
                 self.placed.update(cells.overlapping(old.area))
         self.placed.add(block)
-        self._edited.append(block.area._replace(top=top, left=left))
+        self._edited.append(block.area)
 
     def split(self, block: Block, areas: list[Area]) -> list[Block]:
         cells = self.cells(block.area.sheet)
@@ -98,17 +110,27 @@ class Store:
         edited: dict[str, Cells] = {}
         for area in self._edited:
             edited.setdefault(area.sheet, Cells()).put(Block(area))
+
+        def is_outdated(area: Area) -> bool:
+            if area.sheet not in edited:
+                return False
+            # A range that was cut short at the sheet's last cell is longer once the sheet has grown.
+            (row, column), now = self._extents[area.sheet], self._sheets[area.sheet]
+            has_grown = row < now.last_row and row <= area.bottom
+            has_widened = column < now.last_column and column <= area.right
+            return has_grown or has_widened or bool(edited[area.sheet].overlapping(area))
+
         stale = self._stale
         for block, result in self.computed.items():
             if (
                 result.reads_anything
                 or not stale.isdisjoint(result.sources)
-                or any(area.sheet in edited and edited[area.sheet].overlapping(area) for area in result.reads)
+                or any(map(is_outdated, result.reads))
             ):
                 stale.add(block)
         for block in stale:
             self.computed.pop(block, None)
-        self._reads, self._edited, self._stale = {}, [], set()
+        self._reads, self._edited, self._stale, self._extents = {}, [], set(), {}
 
     @contextmanager
     def supposing(self, results: dict[Block, Computed]) -> Iterator[None]:

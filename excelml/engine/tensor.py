@@ -64,7 +64,7 @@ class Origin(NamedTuple):
 
 
 class Tensor:
-    __slots__ = ("data", "degree", "inputs", "op", "origin", "serial")
+    __slots__ = ("changes_kind", "data", "degree", "inputs", "op", "origin", "serial")
 
     def __init__(
         self, data: Floats, op: Op | None = None, inputs: tuple[Tensor, ...] = (), degree: Degrees = 0
@@ -72,6 +72,8 @@ class Tensor:
         self.data, self.op, self.inputs, self.degree = data, op, inputs, degree
         self.serial = next(_serials)
         self.origin: Origin | None = None
+        # Whether other points may bring text, booleans or blanks to places that have none at this one.
+        self.changes_kind = False
 
     @property
     def traced(self) -> bool:
@@ -89,6 +91,11 @@ class Tensor:
     @property
     def highest_degree(self) -> int:
         return self.degree if isinstance(self.degree, int) else int(self.degree.max())
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it holds only numbers and errors, wherever the variables may go."""
+        return not self.changes_kind and (v.all_numbers(self.data) or bool(v.is_numeric(self.data).all()))
 
     def constant(self) -> Floats:
         if self.op is not None:
@@ -191,6 +198,10 @@ class Op:
         """Whether the output is an affine function of the traced inputs."""
         return False
 
+    def keeps_kind(self, *inputs: Tensor) -> bool:
+        """Whether, even across a jump, its text, booleans and blanks stay as and where they are."""
+        return False
+
     def __call__(self, *operands: Operand) -> Tensor:
         inputs = tuple([x if isinstance(x, Tensor) else tensor(x) for x in operands])
         arrays = [x.data for x in inputs]
@@ -200,9 +211,17 @@ class Op:
         if not any(x.op for x in inputs):
             return Tensor(data)
         degree = self.degree(*inputs)
-        if not isinstance(degree, int) and degree.min() == degree.max():
-            degree = int(degree.max())
-        return Tensor(data) if isinstance(degree, int) and not degree else Tensor(data, self, inputs, degree)
+        top = degree if isinstance(degree, int) else int(degree.max())
+        if not top:
+            return Tensor(data)
+        result = Tensor(data, self, inputs, top if isinstance(degree, int) or degree.min() == top else degree)
+        result.changes_kind = top >= Degree.STEPPED and not self.keeps_kind(*inputs)
+        return result
+
+
+class Arithmetic(Op):
+    def keeps_kind(self, *inputs: Tensor) -> bool:
+        return True
 
 
 def highest(degrees: Iterable[Degrees]) -> Degrees:
@@ -234,7 +253,7 @@ def product_degree(left: Tensor, right: Tensor) -> Degrees:
     return degree
 
 
-class Elementwise(Op):
+class Elementwise(Arithmetic):
     """A function of numbers. Arguments are converted as Excel does, and the leftmost error wins.
 
     Where `kernel` gives NaN or infinity, the result is `error`, or what `error(*arguments)` says.
@@ -306,7 +325,8 @@ class Elementwise(Op):
 class Stepwise(Op):
     """A function of boxed values, element by element, that is flat between jumps. It converts nothing.
 
-    Its result cannot change while its arguments' degree is at most `steady`: a test of a value's kind, say.
+    Its result cannot change while its arguments' degree is at most `steady`. That is QUADRATIC for a test
+    that sees errors, and KINKED for one that treats all numbers and errors alike.
     """
 
     broadcasts = True
@@ -318,6 +338,8 @@ class Stepwise(Op):
         return self.kernel(*inputs)
 
     def degree(self, *inputs: Tensor) -> Degrees:
+        if self.steady is Degree.KINKED and not any(x.changes_kind for x in inputs):
+            return 0
         moving = np.greater(highest(x.degree for x in inputs), self.steady)
         return np.where(moving, int(Degree.STEPPED), 0)
 
@@ -386,7 +408,7 @@ as_number = Elementwise(lambda x: x, [unit_slope], degree=Degree.AFFINE, keeps_n
 
 def numeric(x: Tensor) -> Tensor:
     """Converted to a number, as arithmetic would."""
-    return x if x.highest_degree < Degree.STEPPED and v.all_numbers(x.data) else as_number(x)
+    return x if x.is_numeric else as_number(x)
 
 
 def _comparison(holds: np.ufunc) -> Stepwise:

@@ -204,3 +204,20 @@ def test_what_cannot_be_computed_depends_on_all_that_it_might_read(formula):
     assert results["B1"].changed.all()
     assert results["B1"].failed.all()
     assert not results["D1"].changed.any()
+
+
+def test_a_whole_column_sees_a_cell_set_after_the_sheet_grew_elsewhere():
+    engine = engine_of({"A1:A3": 1, "C1": "=SUM(A:A)", "D1": "=SUM(A50:A99)"})
+    assert values_of(engine, "C1:D1") == [3, 0]
+    for cell in ("F70", "A60"):
+        engine.set(area(cell), 5.0)
+    assert values_of(engine, "C1:D1") == [8, 5]
+
+
+def test_functions_that_ask_about_formulas_see_edits():
+    cells = {"A1": 2, "A2": "=SUBTOTAL(9,A1)", "C1": "=ISFORMULA(A2)", "D1": "=SUBTOTAL(9,A1:A2)"}
+    engine = engine_of(cells)
+    assert values_of(engine, "C1:D1") == [True, 2]
+    engine.set(area("A2"), 5.0)
+    assert values_of(engine, "C1:D1") == [False, 7]
+    assert engine.depends_on_changes(parse("C1"), SHEET)

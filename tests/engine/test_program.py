@@ -164,3 +164,9 @@ def test_any_part_of_a_mixed_block_has_its_own_degree_and_derivatives(first, sec
         assert np.diff(along_a_line[:, program.degrees == degree], degree + 1, axis=0) == pytest.approx(
             0, abs=1e-9
         )
+
+
+def test_an_error_at_the_start_hides_no_blank_from_a_count():
+    program = program_of({"E1:G1": "=LN(A1-1)", "E2:G2": [1, None, 3]}, "COVAR(E1:G1,E2:G2)")
+    assert program.degrees.tolist() == [Degree.SMOOTH]
+    assert program.at(1 + np.exp([1.0, 9, 5])).values == pytest.approx([2])

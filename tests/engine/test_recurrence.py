@@ -68,3 +68,26 @@ def test_text_booleans_and_errors_keep_their_meaning(formula, last):
 
 def test_a_hundred_thousand_steps():
     assert values_of(engine_of({"A1": 0, "A2:A100001": "=A1+1"}), "A100001") == 100_000
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"B10:B129": "=B9/2+C10", "C10:C129": "=IF($D$5=1,$A$1*A10,B9)"},
+        {"B10:B129": "=IF($D$5=1,$A$1*A10,B9)"},
+        {"B10:B129": "=IF($A$1>0.4,B9>0,B9+1)", "E1": "=SUM(B10:B129)"},
+        {"B10:B129": "=IF(IF($A$1>0.4,TRUE,1)>B9,B9+1,B9/2)"},
+        {"B10:B129": "=MAX(IF($A$1>0.4,F9:F9,-2),B9-9)"},
+        {"B10:B129": "=SQRT($A$1-0.4)+B9/2"},
+    ],
+)
+def test_a_scan_holds_where_other_branches_are_taken(cells):
+    found = traced({**START, **cells}, "A1:C1", "B129", "E1")
+    engine = engine_of({**START, **cells, "A1:C1": 0.5})
+    expected = [values_of(engine, "B129") + 0, values_of(engine, "E1") or 0]
+    assert Program([found.variables], found.outputs).at(np.full(3, 0.5)).values == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("formula", ["=IF(B9<20*$A$1,B9+30,B9)-A10", "=SQRT($A$1-0.4)+B9/2"])
+def test_a_jump_or_an_error_at_the_start_still_runs_as_a_scan(formula):
+    assert len(program_of({"B10:B129": formula}).steps) < 60

@@ -36,7 +36,7 @@ def contents(x: Range) -> Tensor:
 
 def elements(x: Tensor | Reference, convert: Callable[[Tensor], Tensor] = numeric) -> Tensor:
     """What SUM sees: a lone value is converted, while text and booleans in a range or array stay so."""
-    return convert(x) if isinstance(x, Tensor) and x.shape == (1, 1) else contents(x)
+    return convert(x) if type(x) is Tensor and x.shape == (1, 1) else contents(x)
 
 
 def row_of(*ranges: Range) -> Tensor:
@@ -75,7 +75,7 @@ def cannot_fail(x: Tensor) -> bool:
 
 
 def numbers_or(x: Tensor, otherwise: float) -> Tensor:
-    return x if has_only_numbers(x) else where(counted(x), x, otherwise)
+    return x if x.is_numeric else where(counted(x), x, otherwise)
 
 
 def unless_error_in(source: Tensor, result: Operand) -> Tensor:
@@ -90,7 +90,7 @@ def all_numbers_in(source: Tensor, result: Tensor, error: float = v.VALUE) -> Te
     """The result if each cell's `source` array holds only numbers, and else its first error, or this one."""
     if has_only_numbers(source):
         return result
-    faults = Stepwise(lambda x: np.where(v.is_number(x) | v.is_error(x), 0.0, error), Degree.KINKED)(source)
+    faults = Stepwise(lambda x: np.where(v.is_numeric(x), 0.0, error), Degree.KINKED)(source)
     return unless_error_in(source, unless_error_in(faults, result))
 
 

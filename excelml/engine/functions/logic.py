@@ -11,8 +11,8 @@ from excelml.book.values import Floats, Mask
 from excelml.engine.arrange import conform, is_error, require, where
 from excelml.engine.coerce import to_truth, with_errors
 from excelml.engine.functions import Branch, Number, Range, Scalar, function
-from excelml.engine.functions.arguments import FALSE, TRUE, has_only_numbers, provided, summed, truncated
-from excelml.engine.reference import Reference, Union, array_of, coordinate
+from excelml.engine.functions.arguments import FALSE, TRUE, provided, summed, truncated
+from excelml.engine.reference import Picked, Reference, Union, array_of, coordinate
 from excelml.engine.signals import CellByCell, NeedsConstant, Unsupported
 from excelml.engine.tensor import Degree, Stepwise, Tensor, equal, tensor
 
@@ -33,13 +33,16 @@ def choice(condition: Tensor, chosen: Branch, otherwise: Branch) -> Branch:
             if chosen.sheet == otherwise.sheet and _have_one_home(chosen, otherwise):
                 return Reference(*chosen[:2], *(coordinate(np.where(truth, a, b)) for a, b in sides))
     arrays = [array_of(x) for x in branches]
-    if condition.shape == (1, 1):
-        if arrays[0].shape != arrays[1].shape or any(isinstance(x, Union) for x in branches):
-            raise NeedsConstant if condition.traced else CellByCell
-        lone = (x for x, y in zip(arrays, branches, strict=True) if x is not y and x.shape == (1, 1))
-        if not condition.traced and not all(map(has_only_numbers, lone)):
-            raise CellByCell
-    return where(*conform([condition, *arrays]))
+    if condition.shape != (1, 1):
+        return where(*conform([condition, *arrays]))
+    if arrays[0].shape != arrays[1].shape or any(isinstance(x, Union) for x in branches):
+        raise NeedsConstant if condition.traced else CellByCell
+    result = where(condition, *arrays)
+    # It matters to SUM whether a lone text, boolean or blank came as a value or by reference.
+    came_as_value = {type(x) is Tensor for x, y in zip(branches, arrays, strict=True) if not y.is_numeric}
+    if len(came_as_value) == 2 and result.shape == (1, 1) and not condition.traced:
+        raise CellByCell
+    return Picked(result) if came_as_value == {False} else result
 
 
 def _have_one_home(first: Reference, second: Reference) -> bool:
@@ -92,7 +95,8 @@ def choose(index: Number, first: Branch, *others: Branch) -> Branch:
     if in_range.data.size == 1 and not index.traced:
         return in_range
     chosen, in_range = conform([array_of(result), in_range])
-    return require(chosen, in_range)
+    checked = require(chosen, in_range)
+    return checked if type(result) is Tensor else Picked(checked)
 
 
 def _tally(counts: Callable[[Mask], Mask]) -> Stepwise:

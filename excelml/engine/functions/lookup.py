@@ -26,7 +26,7 @@ from excelml.engine.functions.arguments import (
 )
 from excelml.engine.functions.logic import choice, is_na
 from excelml.engine.functions.search import Lists, position
-from excelml.engine.reference import Reference, Union, array_of, coordinate
+from excelml.engine.reference import Picked, Reference, Union, array_of, coordinate
 from excelml.engine.signals import CellByCell, Unsupported
 from excelml.engine.tensor import Stepwise, Tensor, check_size, tensor
 
@@ -64,7 +64,7 @@ def item(table: Range, row: Tensor | None, column: Tensor | None) -> Range:
     result: Range = _gathered(table, row, column) if moving else table
     for fault in reversed(faults):
         result = fault if fault.data.size == 1 else require(array_of(result), fault)
-    return result
+    return Picked(result) if isinstance(result, Tensor) else result
 
 
 def _gathered(table: Tensor | Reference, row: Tensor | None, column: Tensor | None) -> Tensor:

@@ -146,7 +146,7 @@ def anchorarray(context: Context, anchor: Range) -> Range:
     if not anchor.is_fixed:
         raise CellByCell
     cell = anchor.bounds.nth(0)
-    for block in context.cells(cell.sheet).overlapping(cell):
+    for block in context.formulas(cell):
         if block.is_one_array and block.area.nth(0) == cell:
             return Reference(context, *block.area)
         if block.entry is Entry.EACH_ARRAY:
@@ -160,8 +160,8 @@ def _about_formulas(cells: Range, tell: Callable[[Block, Area], float], otherwis
     bounds, (height, width) = cells.bounds, cells.shape
     check_size((1, 1, 1, *bounds.shape))
     grid: Floats = np.full(bounds.shape, otherwise)
-    for block in cells.context.cells(cells.sheet).overlapping(bounds):
-        if block.formula is not None and (shared := block.area.overlap(bounds)):
+    for block in cells.context.formulas(bounds):
+        if shared := block.area.overlap(bounds):
             told = [tell(block, cell) for cell in shared.cells()]
             grid[shared.within(bounds)] = np.reshape(told, shared.shape)
     down = np.atleast_2d(cells.top - bounds.top)[..., None, None] + np.arange(height)[:, None]

@@ -9,6 +9,7 @@ from excelml.engine.arrange import is_error, join, where
 from excelml.engine.functions import ArrayOrRange, Number, Range, find, function
 from excelml.engine.functions.arguments import contents, parts, row_of, setting, unless_error_in
 from excelml.engine.functions.references import not_a_reference
+from excelml.engine.medley import Medley
 from excelml.engine.reference import Reference, array_of
 from excelml.engine.signals import CellByCell, Unsupported
 from excelml.engine.tensor import Tensor, numeric, tensor
@@ -37,12 +38,14 @@ def _without(skipped: Tensor, values: Tensor) -> Tensor:
 
 def _without_subtotals(cells: Reference) -> Tensor | Reference:
     cells = cells.trimmed()
-    bounds, sheet = cells.bounds, cells.context.book.sheet(cells.sheet)
+    bounds = cells.bounds
     skipped = np.zeros(bounds.shape)
-    for block in sheet.cells.overlapping(bounds) if sheet else ():
-        nodes = () if block.formula is None else walk(block.formula)
-        if any(isinstance(node, Call) and node.name in ("SUBTOTAL", "AGGREGATE") for node in nodes):
-            skipped[(block.area.overlap(bounds) or bounds).within(bounds)] = 1
+    for found in cells.context.cells(cells.sheet).overlapping(bounds):
+        shared = found.part(found.area.overlap(bounds) or bounds)
+        for block in shared.members if isinstance(shared, Medley) else [shared]:
+            nodes = () if block.formula is None else walk(block.formula)
+            if any(isinstance(node, Call) and node.name in ("SUBTOTAL", "AGGREGATE") for node in nodes):
+                skipped[block.area.within(bounds)] = 1
     if not skipped.any():
         return cells
     if not cells.is_fixed:

@@ -137,9 +137,10 @@ def pairs(first: Range, second: Range) -> tuple[Tensor, Tensor]:
         return (unless_error_in(join([x, y]), v.NA),) * 2
     if has_only_numbers(x) and has_only_numbers(y):
         return x, y
-    return unless_error_in(x, where(counted(y), x, v.BLANK)), unless_error_in(
-        y, where(counted(x), y, v.BLANK)
-    )
+    both = counted(x) * counted(y)
+    if not both.traced and not both.data.any(axis=4).all():
+        return unless_error_in(x, where(both, x, v.BLANK)), unless_error_in(y, where(both, y, v.BLANK))
+    return where(both, unless_error_in(x, x), v.BLANK), where(both, unless_error_in(y, y), v.BLANK)
 
 
 @function("SUMXMY2")
