@@ -16,7 +16,7 @@ from excelml.solver.solution import Status
 
 
 def solve_convex(model: Model, run: Run) -> Outcome | None:
-    """None if the cost is not a convex quadratic or the root or log of a sum of squares, or if rounding defeats the proof."""
+    """For a convex quadratic, or the root or log of a sum of squares. None if nothing is proved."""
     if not model.integer.any() and model.residuals and model.residuals.degrees.max() <= Degree.AFFINE:
         run.method = "least squares"
         outcome = _least_squares(model, model.residuals)
@@ -51,7 +51,7 @@ def _least_squares(model: Model, residuals: Program) -> Outcome:
     columns /= lengths
     # The second round removes the rounding that a far start leaves in the first.
     for _ in range(2 if free.any() else 0):
-        triangle = np.linalg.qr(np.column_stack([columns, -residuals.at(x).values]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.column_stack([columns, -residuals.at(x).values]), mode="r"))
         room = model.bounds.take(free).in_units(x[free], 1 / lengths)
         step, sides = _shortest_step(triangle[: len(lengths), :-1], triangle[: len(lengths), -1], room)
         if np.abs(step).max() <= 1e-15 * np.abs(x[free] * lengths).max():
@@ -67,9 +67,8 @@ def _least_squares(model: Model, residuals: Program) -> Outcome:
 
 
 def _shortest_step(triangle: Floats, target: Floats, room: Bounds) -> tuple[Floats, Floats]:
-    step, _, rank, _ = np.linalg.lstsq(triangle, target, rcond=1e-14)
-    if rank == len(step):
-        step = np.linalg.solve(triangle, target)
+    shortest, _, rank, _ = np.linalg.lstsq(triangle, target, rcond=1e-14)
+    step = np.asarray(np.linalg.solve(triangle, target) if rank == len(shortest) else shortest, np.float64)
     if not room.excess(step).any():
         return step, np.zeros(len(step))
     from scipy.optimize import lsq_linear

@@ -7,12 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+import scipy.optimize
 
 from excelml.book.values import Floats
 from excelml.engine.program import Point, Program
 from excelml.solver.model import Bounds, Model
 from excelml.solver.run import Run
+
+# Its stubs refuse functions of arrays of any shape.
+optimize: Any = scipy.optimize
 
 _FIRST_STEP = 0.3
 
@@ -78,11 +81,12 @@ def restore(model: Model, x: Floats, sizes: Floats, run: Run) -> Floats:
 
     def misses(u: Floats) -> Floats:
         values = scaled.at(u).values
+        # An error in the cost must shorten the step too.
         return np.asarray((values[1:] - model.limits.clip(values[1:])) / units + 0 * values[0])
 
     def slopes(u: Floats) -> Floats:
         counts = (misses(u) != 0) | (model.limits.lower == model.limits.upper)
-        return scaled.jacobian(u)[1:] * (counts / units)[:, None]
+        return np.asarray(scaled.jacobian(u)[1:] * (counts / units)[:, None])
 
     return _least_squares(scaled, misses, slopes, 200)
 
@@ -142,7 +146,7 @@ def _slsqp(scaled: _Scaled, steps: int) -> Floats:
         ("ineq", np.isfinite(lower) & ~is_equal, lower - 1e-12 * units[1:] * (lower == upper), 1.0),
         ("ineq", np.isfinite(upper) & ~is_equal, upper + 1e-12 * units[1:] * (lower == upper), -1.0),
     ]
-    constraints: Any = [rows(*kind) for kind in kinds if kind[1].any()]
+    constraints = [rows(*kind) for kind in kinds if kind[1].any()]
     found = optimize.minimize(
         cost,
         scaled.origin,
@@ -152,7 +156,8 @@ def _slsqp(scaled: _Scaled, steps: int) -> Floats:
         constraints=constraints,
         options={"maxiter": steps, "ftol": 1e-10},
     )
-    return np.nan_to_num(found.x)
+    reached: Floats = np.nan_to_num(found.x)
+    return reached
 
 
 def _augmented_lagrangian(scaled: _Scaled, steps: int) -> Floats:
@@ -176,7 +181,7 @@ def _augmented_lagrangian(scaled: _Scaled, steps: int) -> Floats:
         return value, scaled.gradient(u, np.concatenate([[1.0], weight * excess]) / units)
 
     for _ in range(1 if not len(shifts) else 4 if scaled.model.fits_dense else 30):
-        options: Any = {"maxiter": 10 * steps, "ftol": 1e-15, "gtol": 1e-11, "maxls": 40}
+        options = {"maxiter": 10 * steps, "ftol": 1e-15, "gtol": 1e-11, "maxls": 40}
         u = optimize.minimize(
             penalised, u, jac=True, method="L-BFGS-B", bounds=optimize.Bounds(*scaled.bounds), options=options
         ).x

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from excelml.book.values import Mask
-from excelml.solver.highs import LinearProgram, State, even_units
+from excelml.solver.highs import LinearProgram, State
 from excelml.solver.matrices import Matrices
 from excelml.solver.model import Bounds, Conflict, Outcome
 from excelml.solver.run import Run
 from excelml.solver.solution import Status
+from excelml.solver.units import even_units
 
 # Each costs a solve. Past this, the bounds named are those that HiGHS's proof uses.
 _MOST_BOUNDS_TESTED = 500
@@ -38,9 +39,12 @@ def unboundedness(matrices: Matrices, run: Run) -> Outcome | None:
     """Given that there is a point, a direction that keeps every constraint and lowers the cost is proof."""
     bounds, limits = (
         Bounds(np.where(np.isfinite(lower), 0.0, -reach), np.where(np.isfinite(upper), 0.0, reach))
-        for (lower, upper), reach in ((matrices.bounds, even_units(matrices)[1]), (matrices.limits, np.inf))
+        for (lower, upper), reach in (
+            (matrices.bounds, even_units(matrices).variables),
+            (matrices.limits, np.inf),
+        )
     )
-    rays = LinearProgram(matrices.relaxed()._replace(bounds=bounds, limits=limits), run)
+    rays = LinearProgram(matrices.relaxed()._replace(limits=limits).between(bounds), run)
     if rays.solve() != State.kOptimal:
         return None
     ray = rays.point()

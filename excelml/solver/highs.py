@@ -11,6 +11,7 @@ from excelml.book.values import Floats
 from excelml.solver.matrices import Matrices
 from excelml.solver.model import Bounds, Duals, Ranges
 from excelml.solver.run import Run
+from excelml.solver.units import even_units, without_specks
 
 State = highspy.HighsModelStatus
 # Below this many entries a linear program is solved sooner than presolve could look at it.
@@ -18,14 +19,20 @@ _SMALL = 20_000
 
 
 class LinearProgram:
-    """HiGHS drops tiny coefficients and its tolerances are absolute, so it gets the model in even units."""
+    """HiGHS gets the model in even units, and results come back in the plain ones."""
+
+    matrices: Matrices
+    row_units: Floats
+    cost_unit: float
 
     def __init__(self, matrices: Matrices, run: Run, most_nodes: int | None = None) -> None:
         self.run = run
         self._give_up_after: float | None = None
         self.is_integer = bool(matrices.integer.any())
         rows = matrices.rows
-        self.highs = highs = highspy.Highs()
+        # Its type stubs lack several methods.
+        highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+        self.highs = highs
         highs.setOptionValue("output_flag", False)
         if self.is_integer:
             highs.setOptionValue("mip_rel_gap", float(run.options.gap))
@@ -60,6 +67,7 @@ class LinearProgram:
         self.row_units, self.units, self.cost_unit = even_units(matrices)
         self.bounds = matrices.bounds.in_units(0.0, self.units)
         self.limits = matrices.limits.in_units(0.0, self.row_units)
+        values = rows.values * self.units[rows.columns] / self.row_units[rows.rows]
         self.highs.passModel(
             rows.width,
             rows.height,
@@ -72,7 +80,7 @@ class LinearProgram:
             *self.limits,
             rows.starts.astype(np.int32),
             rows.columns.astype(np.int32),
-            rows.values * self.units[rows.columns] / self.row_units[rows.rows],
+            without_specks(rows, values) if self.is_integer else values,
             matrices.integer.astype(np.int32),
         )
 
@@ -105,14 +113,14 @@ class LinearProgram:
         self.highs.setOptionValue("time_limit", spent + min(self.run.seconds_left, most_seconds))
         is_last = self.run.seconds_left <= most_seconds
         self.highs.run()
-        state = self.highs.getModelStatus()
+        state: highspy.HighsModelStatus = self.highs.getModelStatus()
         if state == State.kTimeLimit and is_last:
             self.run.stopped_by = self.run.stopped_by or "time-limit"
         return state
 
     @property
     def is_optimal(self) -> bool:
-        return self.highs.getModelStatus() == State.kOptimal
+        return bool(self.highs.getModelStatus() == State.kOptimal)
 
     def has_point(self) -> bool:
         return bool(self.highs.getInfoValue("primal_solution_status")[1] == highspy.kSolutionStatusFeasible)
@@ -128,7 +136,7 @@ class LinearProgram:
         if integer.all() or (self.run.stopped_by and self.matrices.allows(rounded)):
             return rounded
         fixed = Bounds(np.where(integer, rounded, lower), np.where(integer, rounded, upper))
-        rest = LinearProgram(self.matrices.relaxed()._replace(bounds=fixed), self.run)
+        rest = LinearProgram(self.matrices.relaxed().between(fixed), self.run)
         rest.highs.run()
         return rest.point() if rest.is_optimal else rounded
 
@@ -163,26 +171,3 @@ class LinearProgram:
 
 def _room(values: Floats, lowest: Floats, highest: Floats) -> tuple[Floats, Floats]:
     return np.maximum(highest - values, 0.0), np.maximum(values - lowest, 0.0)
-
-
-def even_units(matrices: Matrices) -> tuple[Floats, Floats, float]:
-    """Powers of two for the rows, the variables and the cost. Ordinary magnitudes are left alone."""
-    rows, costs = matrices.rows, np.abs(matrices.costs)
-    row_units, units = np.ones(rows.height), np.ones(rows.width)
-    sizes = np.abs(rows.values)
-    if len(sizes) and not 1e-4 < sizes.min() <= sizes.max() < 1e9:
-        logs, row_of = np.log2(sizes), rows.rows
-        row_logs, column_logs = np.zeros(rows.height), np.zeros(rows.width)
-        in_row = np.maximum(np.diff(rows.starts), 1)
-        in_column = np.maximum(np.bincount(rows.columns, minlength=rows.width), 1)
-        for _ in range(4):
-            row_logs = np.bincount(row_of, logs + column_logs[rows.columns], rows.height) / in_row
-            column_logs = np.bincount(rows.columns, row_logs[row_of] - logs, rows.width) / in_column
-            column_logs[matrices.integer] = 0.0
-        row_units, units = 2.0 ** np.round(row_logs), 2.0 ** np.round(column_logs)
-    largest = float((costs * units).max())
-    return (
-        row_units,
-        units,
-        1.0 if largest == 0 or 0.1 < largest < 1e9 else 2.0 ** round(np.log2(largest) - 5),
-    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -55,13 +56,15 @@ class _CentralPath:
         self.p = np.zeros(self.size)
 
     def _values(self, p: Floats) -> Floats:
-        return self.signs * np.concatenate([p, self.rows @ p])[self.places]
+        values: Floats = np.concatenate([p, self.rows @ p])[self.places]
+        return self.signs * values
 
     def _summed(self, each: Floats) -> Floats:
         return np.bincount(self.places, each, len(self.bounds.lower)).astype(np.float64)
 
     def _pulled(self, forces: Floats) -> Floats:
-        return forces[: self.size] + forces[self.size :] @ self.rows
+        pulled: Floats = forces[: self.size] + forces[self.size :] @ self.rows
+        return pulled
 
     def _solver(self, weights: Floats) -> Callable[[Floats], Floats]:
         size, count = self.size, len(self.targets)
@@ -70,7 +73,7 @@ class _CentralPath:
         if self.rows.size > _SMALL**2 and np.count_nonzero(self.rows) < self.rows.size / 20:
             from scipy.sparse import csr_array
 
-            sparse = csr_array(self.rows)
+            sparse: Any = csr_array(self.rows)
             system[:size, :size] += (sparse.T @ (sparse * weights[size:, None])).toarray()
         elif len(self.rows):
             system[:size, :size] += (self.rows.T * weights[size:]) @ self.rows

@@ -41,16 +41,20 @@ def solve_linear(matrices: Matrices, run: Run, start: Floats | None = None) -> O
 def _integer_outcome(program: LinearProgram, run: Run) -> Outcome:
     matrices, x = program.matrices, program.whole_point()
     bound = program.highs.getInfo().mip_dual_bound * program.cost_unit
-    if not program.is_optimal:
+    claimed = matrices.cost(program.point())
+    if not matrices.allows(x) or matrices.cost(x) - claimed > 1e-6 * (abs(claimed) + program.cost_unit):
+        from excelml.solver.leaks import without_leaks
+
+        if (outcome := without_leaks(matrices, run)).solved or not matrices.allows(x):
+            return outcome
+    elif not program.is_optimal:
         from excelml.solver.refine import refined
 
         x = refined(matrices, x, bound, run)
     gap = matrices.gap(x, bound)
     # HiGHS stops within its own tolerance of the bound.
-    is_closed = (
-        program.is_optimal and not run.options.gap and matrices.cost(x) - bound <= 1e-5 * program.cost_unit
-    )
-    if gap <= 1e-9 or is_closed or (program.is_optimal and not run.options.gap and gap <= 1e-6):
+    is_within_tolerance = gap <= 1e-6 or matrices.cost(x) - bound <= 1e-5 * program.cost_unit
+    if gap <= 1e-9 or (program.is_optimal and not run.options.gap and is_within_tolerance):
         return Outcome(Status.OPTIMAL, x, 0.0)
     return Outcome(Status.FEASIBLE, x, gap if np.isfinite(gap) else None)
 

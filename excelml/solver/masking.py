@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from excelml.book import values as v
 from excelml.engine.arrange import is_error
 from excelml.engine.tensor import Tensor

@@ -72,6 +72,20 @@ class Matrices(NamedTuple):
         meets_rows = (self.limits.excess(values) <= AIM * np.maximum(np.abs(values), 1.0)).all()
         return bool(meets_rows and not self.bounds.excess(x).any() and not (x[self.integer] % 1).any())
 
+    def between(self, bounds: Bounds) -> Matrices:
+        """With other bounds. Variables that these fix leave the rows, and take their big Ms with them."""
+        is_fixed, rows = bounds.lower == bounds.upper, self.rows
+        limits = self.limits.in_units(rows.times(np.where(is_fixed, bounds.lower, 0.0)), 1.0)
+        rest = Sparse.summed(
+            rows.rows, rows.columns, rows.values * ~is_fixed[rows.columns], rows.height, rows.width
+        )
+        return self._replace(rows=rest, limits=limits, bounds=bounds)
+
+    def costing_at_most(self, cost: float) -> Matrices:
+        paid = np.flatnonzero(self.costs)
+        limit = Bounds(np.array([-np.inf]), np.array([cost - self.offset + 1e-7 * abs(cost)]))
+        return self.with_binaries(0, [(np.zeros_like(paid), paid, self.costs[paid])], limit)
+
     def with_binaries(
         self, count: int, entries: Sequence[tuple[Indices, Indices, Floats]], limits: Bounds
     ) -> Matrices:
@@ -119,7 +133,8 @@ class Matrices(NamedTuple):
             ):
                 is_endless = np.isinf(own)
                 own = np.where(is_endless, 0.0, own)
-                others = np.bincount(row_of, own)[row_of] - own
+                rounding = 1e-15 * np.bincount(row_of, np.abs(own))
+                others = (np.bincount(row_of, own) - side * rounding)[row_of] - own
                 is_known = (np.bincount(row_of, is_endless)[row_of] == is_endless) & (rows.values != 0)
                 end, is_upper = (limit[row_of] - others) / rows.values, side * rows.values > 0
                 np.minimum.at(upper, rows.columns[is_known & is_upper], end[is_known & is_upper])

@@ -73,7 +73,9 @@ def infeasible(statement: Statement, conflict: Conflict | None) -> Notice:
     if conflict.needs_integers or KIND in lower or KIND in upper:
         text += "; given the cells marked int, bin or alldifferent"
     ending = (
-        "relax or drop any one to end this conflict" if conflict.irreducible else "not all may be to blame"
+        "relax or drop any one to end this conflict"
+        if conflict.irreducible
+        else "fewer of them may be to blame"
     )
     return Notice("infeasible", f"no values meet these constraints together: {text}; {ending}")
 
@@ -146,18 +148,17 @@ def idle_objective(statement: Statement) -> Notice:
     return Notice("objective-ignores-variables", f"the objective {_objective(statement)} {fault}, so {done}")
 
 
-def flat_objective(statement: Statement, value: float) -> Notice:
+def flat_objective(statement: Statement) -> Notice:
+    value = statement.objective()
     text = f"the objective {_objective(statement)} is flat at {value:.10g} wherever it was tried"
     advice = "if it is a product of many small numbers it underflows, so sum their logs (LN) instead"
     return Notice("flat-objective", f"{text}; {advice}" if value == 0 else text)
 
 
 def runs_away(statement: Statement, positions: Indices) -> Notice:
-    return Notice(
-        "no-optimum",
-        f"the objective {_objective(statement)} seems to have no optimum: it keeps improving the further "
-        f"these go: {_variables(statement, positions)}; bound the variables, or add a constraint or a penalty",
-    )
+    text = f"the objective {_objective(statement)} seems to have no optimum"
+    reason = f"it keeps improving the further these go: {_variables(statement, positions)}"
+    return Notice("no-optimum", f"{text}: {reason}; bound the variables, or add a constraint or a penalty")
 
 
 def integers_ignored(statement: Statement) -> Notice | None:

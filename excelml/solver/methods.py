@@ -52,7 +52,9 @@ def _by_enumeration(model: Model, run: Run) -> Outcome | None:
         return None
     from excelml.solver.enumeration import try_all
 
-    return try_all(model, run)
+    outcome = try_all(model, run)
+    is_infeasible = outcome is not None and outcome.status is Status.INFEASIBLE
+    return (_linear_conflict(model, run) if is_infeasible else None) or outcome
 
 
 def _convex(model: Model, run: Run) -> Outcome | None:

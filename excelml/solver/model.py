@@ -73,7 +73,7 @@ class Duals(NamedTuple):
 
 
 class Ranges(NamedTuple):
-    """A linear model's costs, and how far each cost and each limit may rise and fall before the basis changes."""
+    """A linear model's costs, and how far each cost and limit may rise and fall within one basis."""
 
     costs: Floats
     cost_room: tuple[Floats, Floats]

@@ -156,10 +156,10 @@ class Moves:
         if kind == 0 and x[chosen].any():
             return np.zeros(len(chosen))
         if kind <= 2 and len(self.plain) > 10:
-            borrowed = x[self.random.choice(self.plain, len(chosen))]
+            borrowed: Floats = x[self.random.choice(self.plain, len(chosen))]
             if (borrowed != x[chosen]).any():
                 return borrowed
-        return self.space.sample(1, x)[0, chosen]
+        return self.space.sample(1, x).ravel().take(chosen)
 
 
 def _reorderings(x: Floats, group: Indices, settled: Floats | None) -> Iterator[Family]:

@@ -20,7 +20,7 @@ _ACCURACY = 1e-5
 def pairwise(
     hessian: Floats, gradient: Floats, rows: Floats, bounds: Bounds, run: Run
 ) -> tuple[Floats, Floats] | None:
-    """As `interior_point`, from a start at 0 that meets the equalities. None if it does not apply or is slow."""
+    """As `interior_point`, from a start that meets the equalities. None if it does not apply or is slow."""
     size = len(gradient)
     box, limits = bounds.take(np.arange(size)), bounds.take(size + np.arange(len(rows)))
     memberships = np.count_nonzero(rows, axis=0)
@@ -38,8 +38,8 @@ def pairwise(
         curvature = hessian[np.ix_(members, members)]
         curvature *= unit
         curvature *= unit[:, None]
-        ends = np.sort(np.stack(box.take(members)) / unit, axis=0)
-        moved = _exchanged(curvature, (gradient[members] + hessian[members] @ p) * unit, *ends, run)
+        lower, upper = np.sort(np.stack(box.take(members)) / unit, axis=0)
+        moved = _exchanged(curvature, (gradient[members] + hessian[members] @ p) * unit, lower, upper, run)
         if moved is None:
             return None
         p[members] = moved * unit

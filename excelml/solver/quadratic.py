@@ -55,8 +55,7 @@ def _largest(rows: Floats, otherwise: Floats) -> Floats:
 
 
 def _power_of_two(sizes: Floats) -> Floats:
-    powers: Floats = 2.0 ** np.clip(np.round(np.log2(sizes)), -400, 400)
-    return powers
+    return np.asarray(np.ldexp(1.0, np.clip(np.frexp(sizes * 0.5**0.5)[1], -400, 400)))
 
 
 def is_convex(hessian: Floats, slack: float = 1e-12) -> bool:
@@ -179,7 +178,7 @@ class _ActiveSet:
         if len(across) == len(slope) or np.abs(slope).max() <= noise / 10:
             return np.zeros(len(slope))
         curvature.flat[:: len(slope) + 1] += _DAMPING * len(slope)
-        step = np.linalg.solve(curvature, -slope)
+        step = np.asarray(np.linalg.solve(curvature, -slope), np.float64)
         step -= across.T @ (across @ step)
         return step if step @ slope <= 0 else -step
 

@@ -168,7 +168,7 @@ class _Search:
 
     def _descended(self, found: Found, settled: Floats | None = None, margin: float = 1e-5) -> Found:
         """Move to a better neighbour for as long as there is one."""
-        small_gains = 0
+        small_gains = 0.0
         for _ in range(200 + 10 * self.model.size):
             for points in self.moves.neighbours(found.x, self.batch, settled):
                 if (better := self._better(found, points)) is not None:
@@ -176,7 +176,9 @@ class _Search:
             else:
                 break
             is_real_move = np.array_equal(better.x[self.model.integer], found.x[self.model.integer])
-            small_gains += is_real_move and (not better.beats(found, margin)) + 0.1
+            # Whole numbers cannot creep, but other variables can, for ever.
+            if is_real_move:
+                small_gains += 0.1 if better.beats(found, margin) else 1.1
             found = better
             if small_gains > 2:
                 break

@@ -31,7 +31,7 @@ def _tangent(space: Space, x: Floats) -> Matrices:
 
 
 def repaired(space: Space, x: Floats, weights: Floats, run: Run) -> Floats:
-    """The nearest point that meets the tangents of the rows. `weights` is the cost of moving each variable."""
+    """The nearest point that meets the rows' tangents. `weights` is the cost of moving each variable."""
     tangent, size = _tangent(space, x), len(x)
     rows, (lower, upper) = tangent.rows, tangent.bounds
     places = np.concatenate([rows.columns, size + rows.columns])

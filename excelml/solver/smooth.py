@@ -63,16 +63,10 @@ def local_optimum(model: Model, x: Floats, run: Run, rounds: int = 6) -> Local:
         # Steps that looked convex may have led astray, where SciPy's careful ones from the start do not.
         if model.residuals or best.rank[0]:
             best = Local(x, model.rank(x))
-    if (
-        model.height
-        and model.cost_degree
-        and model.fits_dense
-        and not model.is_small
-        and np.isfinite(best.rank[0])
-    ):
-        # For many variables under rows SciPy has only a first-order method, so that comes second.
-        if (found := _polished(model, best.x, run)).duals is not None:
-            return found
+    # For many variables under rows SciPy has only a first-order method, so Newton's goes first.
+    is_middling = model.height and model.cost_degree and model.fits_dense and not model.is_small
+    if is_middling and (found := _polished(model, best.x, run)).duals is not None:
+        return found
     for _ in range(rounds if np.isfinite(best.rank[0]) else 0):
         found = _polished(model, _by_scipy(model, best, run), run)
         has_gained = found.beats(best)
@@ -187,19 +181,12 @@ class _Restarts:
         is_new = all(found.beats(other) or other.beats(found) for other in self.optima)
         if found.duals is not None and is_new and not found.is_flat:
             self.optima.append(found)
-        best = self.best
-        is_best = (
-            best is None
-            or found.beats(best)
-            or (
-                best.duals is None
-                and found.duals is not None
-                and not best.beats(found)
-                and best.receding is None
-            )
-        )
-        if is_best:
-            is_same_slide = best is not None and found.duals is None and found.receding is None
-            self.best = found._replace(receding=best.receding) if best and is_same_slide else found
-            self.run.offer(found.x, found.rank, self.model)
-        return is_best
+        if (best := self.best) is not None:
+            is_surer = best.duals is None and best.receding is None and found.duals is not None
+            if best.beats(found) if is_surer else not found.beats(best):
+                return False
+            if found.duals is None and found.receding is None:
+                found = found._replace(receding=best.receding)
+        self.best = found
+        self.run.offer(found.x, found.rank, self.model)
+        return True

@@ -108,18 +108,16 @@ class Statement:
         if not 0 < self.size <= MOST_VARIABLES:
             raise ModelError(
                 "bad-variables",
-                f"the model has {self.size:,} variable cells; name between 1 and {MOST_VARIABLES:,} with --change",
+                f"the model has {self.size:,} variable cells; name 1 to {MOST_VARIABLES:,} with --change",
             )
         for area in self.areas:
             for block in self.engine.blocks(area):
                 if block.formula is not None and (shared := block.area.overlap(area)):
                     raise self._bad_variable(shared.nth(0), "a formula")
         values = np.concatenate([self.engine.values(area).ravel() for area in self.areas])
-        if not v.all_numbers(values):
-            for position in np.flatnonzero(v.is_text(values)).tolist():
-                if text := str(v.unbox(values[position])).strip():
-                    if np.isnan(to_number(values[position : position + 1]).item()):
-                        raise self._bad_variable(self.variable(position), f"the text {text!r}")
+        for position in np.flatnonzero(v.is_text(values) & np.isnan(to_number(values))).tolist():
+            if text := str(v.unbox(values[position])).strip():
+                raise self._bad_variable(self.variable(position), f"the text {text!r}")
         return values
 
     def _bad_variable(self, cell: Area, content: str) -> ModelError:
@@ -132,11 +130,14 @@ class Statement:
     def _marked(self, constraint: Constraint) -> Indices:
         positions = self.positions(constraint.left)
         if positions.min() < 0:
+            cell, number = (
+                constraint.left.nth(int(positions.argmin())),
+                self.problem.constraints.index(constraint),
+            )
             raise ModelError(
                 "bad-constraint",
-                f"{constraint.left.nth(int(positions.argmin()))} is marked {constraint.relation.value}, but only "
-                "variable cells can be; make it one, or leave the constraint out with --drop-constraint "
-                f"{self.problem.constraints.index(constraint) + 1}",
+                f"{cell} is marked {constraint.relation.value}, but only variable cells can be; "
+                f"make it one, or leave the constraint out with --drop-constraint {number + 1}",
             )
         return positions
 

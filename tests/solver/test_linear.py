@@ -1,3 +1,4 @@
+import itertools
 import math
 import subprocess
 import sys
@@ -99,6 +100,48 @@ def test_units_do_not_matter(seed):
     }
     solution = solved(cells, "max E2", "A1:D1", "E3:E6 <= F3:F6", non_negative=True)
     assert solution.objective / rows[0] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("oddity", ["dust", "tiny limits", "huge limits", "huge penalty"])
+@pytest.mark.parametrize("seed", range(3))
+def test_odd_magnitudes_do_not_mislead(seed, oddity):
+    random = np.random.default_rng(seed)
+    table, limits = random.uniform(1, 9, (7, 6)) * (random.random((7, 6)) < 0.6), random.uniform(20, 40, 6)
+    table[1] += 1
+    table[0, 0] = -1e12 if oddity == "huge penalty" else -1
+    expected = -linprog(-table[0, 1:], table[1:, 1:], limits).fun
+    scale = {"tiny limits": 1e-12, "huge limits": 1e22}.get(oddity, 1)
+    cells = {
+        "A2:F8": table + (table == 0) * 1e-17 * (oddity == "dust"),
+        "G2:G8": "=SUMPRODUCT($A$1:$F$1,A2:F2)",
+        "H3:H8": limits * scale,
+    }
+    solution = solved(cells, "max G2", "A1:F1", "G3:G8 <= H3:H8", non_negative=True)
+    assert (solution.status, solution.objective / scale) == ("optimal", pytest.approx(expected, rel=1e-9))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_nothing_leaks_through_a_big_m(seed):
+    random = np.random.default_rng(seed)
+    costs, charges = random.uniform(1, 9, 5), random.uniform(50, 300, 5)
+    yields, needs = random.uniform(0.1, 2, (2, 5)), random.uniform(20, 90, 2)
+    expected = min(
+        charges @ opened + linprog(costs, -yields, -needs, bounds=[(0, 1e4 * each) for each in opened]).fun
+        for opened in itertools.product([0, 1], repeat=5)
+        if any(opened)
+    )
+    for big in ("1E6", "1E8", "1E12", "1E15", "1E20", "1E30"):
+        cells = {
+            "A3:E6": np.vstack([costs, yields, charges]),
+            "A7:E7": f"=A1-{big}*A2",
+            "F3:F5": "=SUMPRODUCT($A$1:$E$1,A3:E3)",
+            "G4:G5": needs,
+            "G1": "=F3+SUMPRODUCT(A2:E2,A6:E6)",
+        }
+        solution = solved(
+            cells, "min G1", "A1:E2", "A2:E2 bin", "A7:E7 <= 0", "F4:F5 >= G4:G5", non_negative=True
+        )
+        assert (solution.status, solution.objective) == ("optimal", pytest.approx(expected, rel=1e-9))
 
 
 def test_a_conflict_names_only_its_own_constraints_and_moves_nothing():

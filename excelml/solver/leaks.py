@@ -1,0 +1,72 @@
+"""Integer programs with a big M. In `x <= 1E9*y`, HiGHS takes y = 1E-7 for 0, and lets x be 100 for free."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.book.values import Floats
+from excelml.engine.links import Sparse
+from excelml.solver.highs import LinearProgram, State
+from excelml.solver.matrices import Matrices
+from excelml.solver.model import Bounds, Outcome
+from excelml.solver.run import Run
+from excelml.solver.solution import Status
+
+
+def without_leaks(matrices: Matrices, run: Run) -> Outcome:
+    """Branch on each whole number that leaks. The best cost so far bounds x, and that shrinks its M."""
+    best: Floats | None = None
+    waiting, is_proved = [matrices.bounds], True
+    while waiting and not run.must_stop():
+        node = matrices.between(waiting.pop())
+        if best is not None:
+            node = _tightened(node, node.costing_at_most(matrices.cost(best)).implied_bounds())
+        program = LinearProgram(node, run)
+        is_proved &= program.solve() in (State.kOptimal, State.kInfeasible)
+        if not program.has_point():
+            continue
+        leaky, x = program.point(), program.whole_point()
+        if matrices.allows(x) and (best is None or matrices.cost(x) < matrices.cost(best)):
+            is_first, best = best is None, x
+            run.show(matrices.cost(best))
+            if is_first:
+                waiting = [matrices.bounds]
+                continue
+        if best is None or matrices.gap(best, matrices.cost(leaky)) > 1e-6:
+            children = _children(node, leaky)
+            waiting, is_proved = waiting + children, is_proved and bool(children)
+    is_proved &= not waiting and not run.options.gap
+    if best is None:
+        return Outcome(Status.INFEASIBLE if is_proved else Status.FAILED)
+    return Outcome(Status.OPTIMAL, best, 0.0) if is_proved else Outcome(Status.FEASIBLE, best)
+
+
+def _tightened(node: Matrices, bounds: Bounds) -> Matrices:
+    """Between these bounds, with each M that only switches a row off no larger than it needs to be."""
+    node = node.between(bounds)
+    rows, row_of, (lower, upper) = node.rows, node.rows.rows, node.limits
+    is_binary = (node.integer & (bounds.lower == 0) & (bounds.upper == 1))[rows.columns]
+    values, terms = rows.values.copy(), bounds.terms(rows)
+    for side, reach, limit, other in ((1, terms.upper, upper, lower), (-1, terms.lower, lower, upper)):
+        needed = np.maximum(side * (np.bincount(row_of, reach, rows.height) - limit), 0.0)[row_of]
+        is_cut = is_binary & np.isinf(other)[row_of] & (-side * values > needed)
+        values[is_cut] = -side * needed[is_cut]
+    return node._replace(rows=Sparse.summed(row_of, rows.columns, values, rows.height, rows.width))
+
+
+def _children(node: Matrices, leaky: Floats) -> list[Bounds]:
+    """The worst leak's variable at its nearest whole number, and then below and above it."""
+    rows, (lower, upper) = node.rows, node.bounds
+    rounded = np.where(node.integer, np.round(leaky), leaky)
+    missed = node.limits.excess(rows.times(rounded))[rows.rows]
+    blame = np.abs(rows.values) * (missed + 1e-9 * np.abs(leaky - rounded)[rows.columns])
+    blame *= (node.integer & (lower < upper))[rows.columns]
+    if not blame.any():
+        return []
+    place, children = rows.columns[blame.argmax()], []
+    value = rounded[place]
+    for ends in ((value, value), (lower[place], value - 1), (value + 1, upper[place])):
+        if ends[0] <= ends[1]:
+            children.append(Bounds(lower.copy(), upper.copy()))
+            children[-1].lower[place], children[-1].upper[place] = ends
+    return children

@@ -1,0 +1,91 @@
+"""Units for a linear model: HiGHS drops tiny coefficients, and its tolerances are absolute."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from excelml.book.values import Floats, Indices
+from excelml.engine.links import Sparse
+from excelml.solver.matrices import Matrices
+
+# A coefficient this far below the largest of both its row and its column is often left by rounding.
+_DUST = 1e-9
+# The largest coefficient that HiGHS is given.
+_MOST = 1e11
+
+
+class Units(NamedTuple):
+    """Powers of two, which round nothing."""
+
+    rows: Floats
+    variables: Floats
+    cost: float
+
+
+def even_units(matrices: Matrices) -> Units:
+    """Ordinary magnitudes are left alone, and whole numbers keep their unit of 1."""
+    rows, variables = _by_coefficients(matrices)
+    if not matrices.integer.any():
+        ends = np.concatenate(
+            [*matrices.limits.in_units(0.0, rows), *matrices.bounds.in_units(0.0, variables)]
+        )
+        # A huge number may only stand for "no limit", so the smaller ones decide.
+        extent = _unless_ordinary(ends, 0.25, 1e-2)
+        rows, variables = rows * extent, variables * extent
+    costs = matrices.costs * variables
+    return Units(
+        rows, variables, max(_unless_ordinary(costs, 0.5, 0.1), _near(np.abs(costs).max() * 1e-17 + 1e-300))
+    )
+
+
+def without_specks(rows: Sparse, values: Floats) -> Floats:
+    """HiGHS crashes on an integer program with a row whose coefficients lie 1e15 apart."""
+    sizes = np.abs(values)
+    return values * (sizes > 1e-13 * _largest(rows.rows, sizes))
+
+
+def _near(size: float) -> float:
+    return float(2.0 ** np.round(np.log2(size)))
+
+
+def _unless_ordinary(numbers: Floats, share: float, least: float) -> float:
+    """The size that this share of the numbers is below, or 1 if that is nothing unusual."""
+    sizes = np.sort(np.abs(numbers[np.isfinite(numbers) & (numbers != 0)]))
+    if not len(sizes):
+        return 1.0
+    if sizes[-1] >= least:
+        sizes = sizes[sizes > min(_DUST * least, sizes[-1] / 2)]
+    typical = sizes[int(share * len(sizes))]
+    return 1.0 if least < typical < 1e9 else _near(typical)
+
+
+def _by_coefficients(matrices: Matrices) -> tuple[Floats, Floats]:
+    """The units that bring the logs of the coefficients nearest to 0."""
+    rows, sizes = matrices.rows, np.abs(matrices.rows.values)
+    row_logs, column_logs = np.zeros(rows.height), np.zeros(rows.width)
+    if len(sizes) and not 1e-4 < sizes.min() <= sizes.max() < 1e9:
+        row_of, column_of, is_whole = rows.rows, rows.columns, matrices.integer[rows.columns]
+        # Beside other variables, a whole number's coefficient is often a big M that says nothing of scale.
+        counts = ~is_whole | (np.bincount(row_of, ~is_whole)[row_of] == 0)
+        largest = np.minimum(_largest(row_of, sizes * counts), _largest(column_of, sizes * counts))
+        counts &= sizes > _DUST * largest
+        row_of, column_of, logs = row_of[counts], column_of[counts], np.log2(sizes[counts])
+        for _ in range(8):
+            row_logs = _means(row_of, logs + column_logs[column_of], rows.height)
+            column_logs = _means(column_of, row_logs[row_of] - logs, rows.width) * ~matrices.integer
+        tops = np.log2(_largest(rows.rows, sizes * 2.0 ** column_logs[rows.columns]) / _MOST)
+        row_logs[rows.rows] = np.maximum(row_logs[rows.rows], tops)
+    return 2.0 ** np.round(row_logs), 2.0 ** np.round(column_logs)
+
+
+def _largest(groups: Indices, sizes: Floats) -> Floats:
+    """For each size, the largest in its group."""
+    largest = np.zeros(groups.max(initial=0) + 1)
+    np.maximum.at(largest, groups, sizes)
+    return largest[groups]
+
+
+def _means(groups: Indices, values: Floats, count: int) -> Floats:
+    return np.bincount(groups, values, count) / np.maximum(np.bincount(groups, minlength=count), 1)
