@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from excelml.data.table import RawColumn, Table
 
 MOST_SCENARIOS = 1_000_000
+_REMARK_HEADERS = {"note", "remark", "comment", "description"}
 _NAME_HEADERS = {"", "scenario", "scenarios", "name", "case", "label", "id", "#"}
 
 
@@ -110,6 +111,9 @@ def _from_table(engine: Engine, typed: CellText, source: Source) -> Scenarios:
         try:
             cell = typed.cell(raw.name)
         except InputError as error:
+            if raw.name.lower().removesuffix("s") in _REMARK_HEADERS and raw is not table.columns[0]:
+                notes.append(f"Column '{raw.name}' is passed over.")
+                continue
             is_first_text = raw is table.columns[0] and not _has_numbers(raw)
             if names is None and (is_first_text or not raw.is_named or raw.name.lower() in _NAME_HEADERS):
                 names = [raw.text(row) for row in range(len(table.lines))]

@@ -139,7 +139,7 @@ def test_a_grid_and_a_table_of_scenarios(tmp_path):
     ]
     sheet = openpyxl.load_workbook("mix.sweep.xlsx")["Sweep"]
     assert {cell.data_type for cell in sheet["A"] if cell.value == "=low"} == {"s"}
-    frame = pd.DataFrame({"F6": [10, 20]})
+    frame = pd.DataFrame({"F6": [10, 20], "Remarks": ["lean", None]})
     assert objectives(excelml.sweep("mix.xlsx", scenarios=frame)) == [25, 38]
 
 
