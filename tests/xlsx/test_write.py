@@ -1,5 +1,6 @@
 import io
 import zipfile
+from xml.etree import ElementTree
 
 import numpy as np
 import openpyxl
@@ -129,3 +130,9 @@ def test_every_feature_is_valid_and_reproducible(tmp_path):
     assert b"<c:f>Sheet!A" not in chart
     assert b"<c:f>a!B1" not in chart
     assert validator_findings(path) == []
+
+
+def test_one_rule_turns_off_the_green_corners():
+    sheet = ElementTree.fromstring(zipfile.ZipFile(written()).read("xl/worksheets/sheet1.xml"))
+    [rule] = sheet.findall(".//{*}ignoredError")
+    assert rule.attrib.keys() == {"sqref", "formula", "formulaRange", "numberStoredAsText"}

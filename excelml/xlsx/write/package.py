@@ -26,6 +26,9 @@ from excelml.xlsx.write.styles import Styles, add_highlight, add_reformat, add_v
 _CREATED = datetime(2000, 1, 1)
 _CELLS = re.compile(rb"<sheetData/>|<sheetData>.*</sheetData>", re.DOTALL)
 _DIMENSION = re.compile(rb'<dimension ref="[^"]*"/>')
+# Excel would put green corners on neighbouring formulas that differ on purpose, and on codes such as 007.
+# It obeys only one rule for a cell, and XlsxWriter would write one for each kind of corner.
+_IGNORED = b"<ignoredError ", b'<ignoredError formulaRange="1" numberStoredAsText="1" '
 _CELLS_FOR_ZIP64 = 10_000_000
 _BYTES_FOR_A_THREAD = 200_000
 _A4 = 9
@@ -69,8 +72,7 @@ def _add_sheet(workbook: Any, book: Book, sheet: Sheet, appearance: Appearance) 
     worksheet.set_landscape()
     worksheet.set_paper(_A4)
     worksheet.fit_to_pages(1, 0)
-    # Neighbouring columns often differ on purpose, which Excel would mark with a green corner.
-    worksheet.ignore_errors({"formula_differs": "A1:XFD1048576", "formula_range": "A1:XFD1048576"})
+    worksheet.ignore_errors({"formula_differs": "A1:XFD1048576"})
     for width, run in groupby(sorted(appearance.widths), appearance.widths.get):
         columns = list(run)
         worksheet.set_column_pixels(columns[0], columns[-1], width)
@@ -95,7 +97,7 @@ def _write_sheet(archive: ZipFile, part: str, frame: bytes, sheet: Sheet, rows: 
     with archive.open(part, "w", force_zip64=is_huge) as target:
         target.write(_DIMENSION.sub(f'<dimension ref="A1:{last}"/>'.encode(), before) + b"<sheetData>")
         _write_overlapped(target, rows)
-        target.write(b"</sheetData>" + after)
+        target.write(b"</sheetData>" + after.replace(*_IGNORED))
 
 
 def _write_overlapped(target: IO[bytes], chunks: Iterable[bytes]) -> None:
