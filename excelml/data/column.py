@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
@@ -10,6 +11,8 @@ import numpy as np
 from excelml.book.values import BLANK, Floats, Indices, Mask, box_all
 
 Level: TypeAlias = str | float | bool
+
+_LIKE_A_VALUE = re.compile(r"\d|^[-+=@]|^(?i:true|false)$")
 
 
 class Kind(Enum):
@@ -42,6 +45,16 @@ class Column(NamedTuple):
         if self.kind is Kind.CATEGORY:
             return np.append(box_all(self.levels), BLANK)[self.codes]
         return np.where(self.missing, BLANK, self.values)
+
+    @property
+    def has_texts_like_values(self) -> bool:
+        """Whether a spreadsheet may take a level, such as `2`, `3-5` or `+A`, for a number or a formula."""
+        return any(isinstance(level, str) and _LIKE_A_VALUE.search(level) for level in self.levels)
+
+    @property
+    def entry_format(self) -> str | None:
+        """The number format of cells into which this column's values are typed."""
+        return "@" if self.has_texts_like_values else self.number_format or None
 
     @property
     def codes(self) -> Indices:

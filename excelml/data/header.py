@@ -9,12 +9,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from excelml.data.dates import read_moment
-from excelml.data.spelling import TRUTH, fold, means_no_number, read_numeral, tidy
+from excelml.data.spelling import TRUTH, fold, means_no_number, narrow, read_numeral, tidy
 from excelml.formula.address import column_letters
 
 # A source shows this many of its first rows that are not empty.
 HEAD_ROWS = 80
 _SAMPLE_ROWS = 9
+_UNLIKELY = 0.05
 _UNITS = "% $ € £ ¥ usd eur years yrs year days kg g mg m cm mm km s min h °c 歳 円 人 -"
 
 
@@ -100,7 +101,7 @@ def find_header(rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Header:
     best = max((n for n in range(data) if tally_of(n)[_Cell.WORD]), key=rank, default=None)
     if data < len(rows) and (best is None or 2 * _filled(rows[best]) <= width):
         names = [rows[data][place] for place in valued if place < len(rows[data])]
-        if tally_of(data)[_Cell.WORD] or _are_numbered_names(names):
+        if tally_of(data)[_Cell.WORD] or _are_numbered_names(names) or _heads_categories(rows[data:]):
             return Header(data, data + 1)
         if best is None or (width > 1 and rows[best][0].strip() and _filled(rows[best]) == 1):
             return Header(None, data)
@@ -131,6 +132,28 @@ def _are_numbered_names(texts: Sequence[str]) -> bool:
     if len(numbers) > 2 and numbers == list(range(len(numbers))):
         return True
     return 1900 <= numbers[0] <= 2100 and all(b - a == 1 for a, b in pairwise(numbers))
+
+
+def _heads_categories(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether a first row such as `2024 | region | sold` has words that are unlikely to be rare levels."""
+    first, *others = rows
+    chance = 1.0
+    for place, text in enumerate(first):
+        if _sort_of(text) is _Cell.WORD:
+            levels = Counter(fold(row[place]) for row in others if place < len(row))
+            if fold(text) in levels:
+                return False
+            # A word is new about as often as the others are seen only once.
+            chance *= (1 + sum(count == 1 for count in levels.values())) / len(rows)
+        elif is_value(text) and not _may_be_name(narrow(text)):
+            return False
+    return chance <= _UNLIKELY
+
+
+def _may_be_name(text: str) -> bool:
+    """A year, a question's number, a percentile or a month."""
+    digits = text.removesuffix("%")
+    return (digits.isdecimal() and len(digits) <= 4) or bool(read_moment(text))
 
 
 def _is_units(row: Sequence[str]) -> bool:

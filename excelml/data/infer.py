@@ -32,6 +32,8 @@ _ORDERS = ("day", "month", "year")
 
 def type_column(table: Table, raw: RawColumn, notes: list[str], kind: Kind | None = None) -> Column:
     """Type a column as `kind`, or as what most of its cells are. Assumptions are added to `notes`."""
+    if raw.fault:
+        raise InputError("cannot-compute", raw.fault)
     if not raw.texts:
         column = _from_numbers(raw, raw.numbers, notes, kind)
         return column.as_category() if kind is Kind.CATEGORY else column

@@ -43,7 +43,7 @@ def match_columns(table: Table, known: Sequence[Column]) -> NewRows:
 
 
 def _as_category(table: Table, raw: RawColumn, model: Column, notes: list[str]) -> Column:
-    if model.levels and isinstance(model.levels[0], str):
+    if model.levels and isinstance(model.levels[0], str) and not raw.fault:
         return as_text(raw, notes, known=[fold(level_text(level)) for level in model.levels])
     return type_column(table, raw, notes, Kind.CATEGORY)
 

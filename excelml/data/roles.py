@@ -80,7 +80,7 @@ def _typed(table: Table, raw: RawColumn, is_categorical: bool, is_chosen: bool, 
     try:
         return type_column(table, raw, notes, Kind.CATEGORY if is_categorical else None)
     except InputError:
-        if is_chosen or not screen.is_named_identifier(raw.name):
+        if is_chosen or raw.fault or not screen.is_named_identifier(raw.name):
             raise
         return as_text(raw, notes)  # identifiers such as 17, 18 and 18b
 

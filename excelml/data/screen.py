@@ -12,7 +12,7 @@ from excelml.data.spelling import fold
 from excelml.data.table import RawColumn
 
 MAX_LEVELS = 200
-# Excel's limit for a text inside a formula.
+# Excel's lookups and drop-downs take no longer text.
 MAX_LEVEL_LENGTH = 255
 
 _IDENTIFIERS = {"id", "uuid", "guid", "identifier"}

@@ -23,7 +23,7 @@ def split_rows(rows: int, test_size: float | None, seed: int = 0, classes: Indic
     if test_size is None:
         return Split(np.arange(rows), np.arange(0))
     tested = _test_count(rows, test_size)
-    random = _random(seed)
+    random = seeded(seed)
     if classes is None:
         order = random.permutation(rows)
         return Split(order[tested:], order[:tested])
@@ -48,7 +48,7 @@ def assign_folds(rows: int, count: int, seed: int | None = None, classes: Indice
     """Each row's fold, as `KFold` or, with `classes`, `StratifiedKFold` gives it. No `seed`, no shuffle."""
     if not 2 <= count <= rows:
         raise InputError("bad-cv", f"--cv must be from 2 to the {rows} training rows, not {count}.")
-    random = None if seed is None else _random(seed)
+    random = None if seed is None else seeded(seed)
     folds = np.empty(rows, dtype=np.intp)
     if classes is None:
         folds[slice(None) if random is None else random.permutation(rows)] = np.sort(np.arange(rows) % count)
@@ -68,7 +68,7 @@ def assign_folds(rows: int, count: int, seed: int | None = None, classes: Indice
     return folds
 
 
-def _random(seed: int) -> np.random.RandomState:
+def seeded(seed: int) -> np.random.RandomState:
     if not 0 <= seed < 2**32:
         raise InputError("bad-seed", f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
     return np.random.RandomState(seed)

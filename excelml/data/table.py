@@ -25,7 +25,8 @@ class RawColumn(NamedTuple):
     """Each cell is in `numbers`, or is the text at its position in `codes`, or is neither (NaN and -1).
 
     `place` is the column's position in the source, from 0. `decimal_mark` is the mark that its numbers were
-    seen to use, and `holds_dates` says that the source calls them dates.
+    seen to use, and `holds_dates` says that the source calls them dates. A column with a `fault` cannot be
+    used, and that is the message to stop with.
     """
 
     name: str
@@ -36,6 +37,7 @@ class RawColumn(NamedTuple):
     decimal_mark: str = ""
     holds_dates: bool = False
     is_named: bool = True
+    fault: str = ""
 
     @property
     def filled(self) -> Mask:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
+from excelml.book.values import Floats, box_text
 from excelml.book.workbook import Sheet
 from excelml.data.grid import table_from_cells
-from excelml.data.table import Table, check_size, listed
+from excelml.data.spelling import tidy
+from excelml.data.table import RawColumn, Table, check_size, listed
 from excelml.data.trim import no_rows
 from excelml.engine.engine import Engine
-from excelml.errors import InputError, ModelError
+from excelml.errors import InputError
 from excelml.formula.address import Area
-from excelml.xlsx.read import WorkbookFile
+from excelml.xlsx.read import DAYS_BEFORE_1904, WorkbookFile
 
-_DAYS_BEFORE_1904 = 1462
 _WIDEST_GAP = 256
 
 
@@ -58,22 +59,41 @@ def _read(file: WorkbookFile, sheet: Sheet) -> Table:
         area = _used_area(sheet, notes)
     check_size(name, 1, area.shape[1], area.size)
 
-    engine = Engine(file.book)
-    try:
-        cells = engine.values(area).copy()
-    except ModelError as error:
-        raise InputError(
-            error.code,
-            f"{file.name}: {error.message.rstrip('.')}. Paste it as a value, or save the sheet as CSV.",
-        ) from None
-    notes += [f"A stored value is used, since {reason.rstrip('.')}." for reason in engine.borrowed[:3]]
+    cells, causes = _computed(file, sheet, area, notes)
     dates = file.date_cells(area) & ~np.isnan(cells)
     if file.book.date1904:
-        cells[dates & (cells >= 1)] += _DAYS_BEFORE_1904
+        cells[dates & (cells >= 1)] += DAYS_BEFORE_1904
     table = table_from_cells(
         cells, name, top=area.top, left=area.left, header_first=bool(declared), dates=dates
     )
-    return table._replace(notes=(*notes, *table.notes))
+    columns = tuple(_with_fault(file.name, column, causes) for column in table.columns)
+    return table._replace(columns=columns, notes=(*notes, *table.notes))
+
+
+def _computed(file: WorkbookFile, sheet: Sheet, area: Area, notes: list[str]) -> tuple[Floats, set[str]]:
+    """A cell that cannot be computed holds the cause as its text, since it may lie outside the data."""
+    engine, cells, causes = Engine(file.book), sheet.cells.stored(area), set()
+    for result in engine.results(sheet.name):
+        if shared := result.block.area.overlap(area):
+            values = result.values
+            if result.cause and result.failed.any():
+                cause = tidy(result.cause).rstrip(".")
+                values = np.where(result.failed, box_text(cause), values)
+                causes.add(cause)
+            cells[shared.within(area)] = values[shared.within(result.block.area)]
+    notes += [f"A stored value is used, since {reason.rstrip('.')}." for reason in engine.borrowed[:3]]
+    return cells, causes
+
+
+def _with_fault(source: str, column: RawColumn, causes: set[str]) -> RawColumn:
+    if not causes:
+        return column
+    if column.name in causes:
+        raise InputError("cannot-compute", f"{source}: {column.name}. Paste this header as a value.")
+    if cause := next((text for text in column.texts if text in causes), None):
+        advice = f"Paste column '{column.name}' as values, or leave it out with --drop."
+        return column._replace(fault=f"{source}: {cause}. {advice}")
+    return column
 
 
 def _used_area(sheet: Sheet, notes: list[str]) -> Area:

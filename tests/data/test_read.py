@@ -169,3 +169,10 @@ def test_any_file_gives_a_whole_dataset_or_a_message(table_of, rows, separator, 
     for feature in dataset.features:
         assert len(feature.column.values) == dataset.size
         assert feature.fill or not feature.column.missing.any()
+
+
+@pytest.mark.parametrize("name", ["2024", "1", "50%", "Jan 2024"])
+def test_a_header_may_name_its_only_number_column_by_a_number(table_of, name):
+    rows = [f"{1000 + 97 * n},{'ab'[n % 2]},{'yes' if n % 3 else 'no'}\n" for n in range(12)]
+    assert table_of(f"{name},shop,sold\n" + "".join(rows)).names == [name, "shop", "sold"]
+    assert len(table_of("2024,c,no\n" + "".join(rows)).lines) == 13

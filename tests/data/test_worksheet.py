@@ -6,6 +6,7 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from openpyxl.worksheet.table import Table
 
 from excelml.data.column import Kind
+from excelml.data.dataset import Choices
 from excelml.data.prepare import prepare
 from excelml.data.read import read_table
 from excelml.errors import InputError
@@ -84,9 +85,20 @@ def test_an_excel_table_bounds_the_data(saved, typed):
     assert typed(read_table(path)) == CELLS
 
 
-def test_a_formula_that_cannot_be_computed(saved):
-    with pytest.raises(InputError, match="A5"):
-        read_table(saved(Data=[*ROWS, ["=NOSUCH(1)+A5", 0]]))
+@pytest.mark.parametrize("formula", ["=NOSUCH(1)", "=A3+1"])
+def test_a_formula_that_cannot_be_computed_stops_only_a_build_that_uses_it(saved, formula):
+    rows = [[first, *row] for first, row in zip(["cost", 5, formula, 7], ROWS, strict=True)]
+    table = read_table(saved(Data=rows))
+    with pytest.raises(InputError, match=r"A3.*column 'cost'.*--drop"):
+        prepare(table)
+    for choices in (Choices(drop=["cost"]), Choices(features=["x"])):
+        assert prepare(table, choices).features[0].column.values.tolist() == CELLS["x"]
+
+
+def test_a_title_may_be_a_formula_that_cannot_be_computed_but_a_header_may_not(saved, typed):
+    assert typed(read_table(saved(Data=[["=NOSUCH(1)"], [], *ROWS]))) == CELLS
+    with pytest.raises(InputError, match=r"B1.*header"):
+        read_table(saved(Data=[["x", "=NOSUCH(1)"], *ROWS[1:]]))
 
 
 def test_a_cell_in_the_far_corner_is_no_part_of_the_table(saved, typed):
