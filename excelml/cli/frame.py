@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+from unicodedata import east_asian_width
 
 import click
 
@@ -97,9 +98,18 @@ def shortened(text: str, most: int = 80) -> str:
 
 
 def aligned(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(len(row[n]) for row in rows if n < len(row)) for n in range(max(map(len, rows), default=0))]
+    widths = [
+        max(_width(row[n]) for row in rows if n < len(row)) for n in range(max(map(len, rows), default=0))
+    ]
     for row in rows:
-        yield "".join(f"  {text:{width}}" for text, width in zip(row, widths, strict=False)).rstrip()
+        yield "".join(
+            f"  {text}{' ' * (width - _width(text))}" for text, width in zip(row, widths, strict=False)
+        ).rstrip()
+
+
+def _width(text: str) -> int:
+    """A terminal gives a Japanese character two places."""
+    return len(text) + sum(east_asian_width(letter) in "WF" for letter in text)
 
 
 @contextmanager

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+from excelml.cli.frame import aligned
 from tests.support.handmade import mix_book
 
 
@@ -35,3 +36,7 @@ def test_an_error_is_one_line_on_standard_error(tmp_path):
     run = python("-m", "excelml", "check", tmp_path / "none.xlsx")
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
     assert run.stderr.startswith("error: cannot read")
+
+
+def test_wide_characters_keep_columns_in_line():
+    assert list(aligned([["年齢", "1"], ["age", "2"]])) == ["  年齢  1", "  age   2"]
