@@ -58,7 +58,9 @@ def build(
         if path:
             files = [*(["-o", os.fspath(output)] if output else []), *["--force"] * force]
             remedy = command_line(path, chosen | {"C": [1.0]}, *files)
-        raise ModelError(error.code, f"{error} A penalty keeps them finite: {remedy}") from None
+        raise ModelError(
+            error.code, f"{error} Nothing is written. A penalty keeps them finite: {remedy}"
+        ) from None
     finished, _ = finish(draft, origin, dataset.source)
     with out.open() as stream:
         finished.write(stream)

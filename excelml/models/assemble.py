@@ -18,6 +18,7 @@ from excelml.models.new_rows import Describer, Model, scoring_sheet, try_it
 from excelml.models.scores import assess
 from excelml.models.settings import Settings, check_together, settings_for
 from excelml.models.source import Source
+from excelml.models.squares import check_squares
 from excelml.models.task import EXCEL_SOLVER_CELLS, Supervised, Task
 
 DATA_SHEET = "Data"
@@ -38,6 +39,8 @@ def assemble(dataset: Dataset, origin: Origin) -> Assembled:
     check_together(names, options)
     for name in names:
         _check_target(name, dataset)
+    used = [part.column for part in (*dataset.features, dataset.target) if part]
+    check_squares(dataset.source, ((column.name, column.values) for column in used), "Change their units.")
 
     draft = Draft()
     pages = {name: _model_page(draft, name, dataset) for name in names}
@@ -144,6 +147,9 @@ def _fit(name: str, task: Task, scores: Features | None) -> Supervised:
         from excelml.models.basis import expand
 
         task.features = expand(task)
+    if task.settings.basis == "poly":
+        powers = zip(task.features.names, task.calculate().values(task.x).T, strict=True)
+        check_squares(task.dataset.source, powers, "Lower --degree, or add --standardize.")
     fitted: Supervised = fitter(name)(task)
     return fitted
 

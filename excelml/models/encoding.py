@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from excelml.book.appearance import Role
-from excelml.data.column import level_text
+from excelml.data.column import Column, level_text
 from excelml.data.dataset import Feature
 from excelml.layout.expression import Expr, Term, flag
 from excelml.layout.functions import ABS, IF, IFERROR, ISNUMBER, MEDIAN, SQRT, SUMPRODUCT
@@ -75,6 +75,11 @@ def known_levels(page: Page, feature: Feature) -> Range:
     return cells
 
 
+def as_level(column: Column, cells: Expr) -> Expr:
+    """For comparing with the column's levels: a pasted number 2 must match the text 2."""
+    return cells & "" if column.has_texts_like_values else cells
+
+
 def encoded(
     page: Page,
     table: Table,
@@ -129,7 +134,8 @@ def _filled(source: int, feature: Feature, stand_in: Range) -> _Coded:
 def _indicators(source: int, feature: Feature, levels: Range) -> list[_Coded]:
     def indicator(name: str, members: Range, holds_fill: bool) -> _Coded:
         def formula(cells: Range) -> Expr:
-            matches = flag(cells == members) if members.size == 1 else SUMPRODUCT(flag(members == cells.each))
+            level = as_level(feature.column, cells.each)
+            matches = flag(level == members) if members.size == 1 else SUMPRODUCT(flag(members == level))
             return IF(cells == "", int(holds_fill), matches) if feature.fill else matches
 
         return _Coded(f"{feature.name}={name}", source, formula)

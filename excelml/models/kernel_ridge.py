@@ -9,7 +9,7 @@ from excelml.layout.panels import Table, Zone
 from excelml.layout.ranges import Range
 from excelml.models.kernel import gamma_input, gamma_of, kernel, kernel_sum, refuse_past, turned
 from excelml.models.regression.charts import fit_charts
-from excelml.models.regression.equations import calculated, verdict
+from excelml.models.regression.equations import verdict
 from excelml.models.regression.line import alpha_input, alpha_of
 from excelml.models.sums import linear
 from excelml.models.task import SOLVED, Prediction, Task
@@ -47,7 +47,7 @@ class KernelRidge:
 
         is_met = task.train.sum((self.residual - alpha * dual) ** 2) <= _UNMET**2 * task.train.sum(y**2)
         status.fill(verdict(task, is_met, "α is too small to solve"))
-        if calculated(task).value(status) != SOLVED:
+        if task.calculate().value(status) != SOLVED:
             remedy = "" if task.settings.standardize or self.gamma is not None else ", or add --standardize"
             raise ModelError(
                 "ill-conditioned",
@@ -65,8 +65,8 @@ class KernelRidge:
             formula = "EXP(−γ × the squared distance between two rows)"
             arguments = 'kernel="rbf"' + f", gamma={gamma_of(task):g}" * (not task.settings.live)
         method = (
-            f"The Gram matrix K, at the right of the table of rows, holds {formula}. The dual coefficients are "
-            "(K + αI)⁻¹y over the training rows, corrected once for rounding. A prediction is the sum of "
+            f"The Gram matrix K, at the right of the table of rows, holds {formula}. The dual coefficients "
+            "are (K + αI)⁻¹y over the training rows, corrected once for rounding. A prediction is the sum of "
             "dual coef × K, with no intercept."
         )
         task.page.paragraph("Method", method, zone=Zone.ANSWER)

@@ -15,7 +15,7 @@ from excelml.layout.ranges import Range
 from excelml.layout.text import wrapped
 from excelml.models.checksum import freshness
 from excelml.models.regression.charts import path_chart
-from excelml.models.regression.equations import calculated, verdict
+from excelml.models.regression.equations import verdict
 from excelml.models.regression.line import Line, alpha_input
 from excelml.models.task import NOT_SOLVED, SOLVED, TOLERANCE, Task
 
@@ -47,7 +47,7 @@ class Lasso(Line):
             name="objective",
         )
         page.minimise(self.objective, coef)
-        if task.settings.solve and (failure := calculated(task).solve(page).failure):
+        if task.settings.solve and (failure := task.calculate().solve(page).failure):
             raise ModelError(
                 failure.code, f"lasso has no answer for {task.dataset.source}: {failure.message}"
             )
@@ -114,7 +114,7 @@ class Lasso(Line):
         along = task.page.define("path_alpha", table.column("α", alphas, Role.RECORDED, format=SCIENTIFIC))
         cells = task.page.define("path", table.column(task.features.names, path, Role.RECORDED))
         path_chart(task, self.alpha, along, cells, table.header(cells), np.abs(path).max(axis=0))
-        freshness(task)
+        freshness(task, despite=self.alpha)
 
 
 def fit(task: Task) -> Lasso:

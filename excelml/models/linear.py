@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from excelml.errors import ModelError
 from excelml.layout.expression import Array, Expr, flag
 from excelml.layout.functions import ABS, FDIST, IF, IFERROR, MAX_OF, MMULT, SQRT, SUMPRODUCT, TDIST, TINV
 from excelml.layout.numbers import COUNT, P_VALUE
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
-from excelml.models.regression.equations import TOO_ALIKE, Equations, calculated, refuse_inaccurate, verdict
+from excelml.models.regression.equations import TOO_ALIKE, Equations, refuse_inaccurate, verdict
 from excelml.models.regression.line import Line
 from excelml.models.scores import UNDEFINED
 from excelml.models.task import SOLVED, Task
@@ -18,6 +20,8 @@ _EXACT = 1e-14
 # Up to here the standard errors keep six digits.
 _LARGEST_VIF = 1e13
 _DAMPED = 1 + 1e-7
+# A direction whose eigenvalue is below this changes no prediction.
+_IDLE = 1e-12
 
 
 class Linear(Line):
@@ -26,7 +30,7 @@ class Linear(Line):
         super().__init__(task, "Normal equations: XᵀX × coef = Xᵀy")
         self.equations = Equations(self, self.products, self.with_target, self.imbalance)
         status.fill(verdict(task, self.equations.is_accurate(_LARGEST_VIF), TOO_ALIKE))
-        if calculated(task).value(status) == SOLVED:
+        if task.calculate().value(status) == SOLVED:
             return
         try:
             refuse_inaccurate(task, "use -m ridge", is_penalised=False)
@@ -35,6 +39,19 @@ class Linear(Line):
             if not (task.is_trial and error.code == "collinear"):
                 raise
             self.equations.set_diagonal(_DAMPED)
+            self._keep_shortest_coefficients()
+
+    def _keep_shortest_coefficients(self) -> None:
+        """Of all that fit the rows equally well, as in scikit-learn. They differ on rows outside the fold."""
+        calculation = self.task.calculate()
+        unit, coef = calculation.values(self.equations.unit), calculation.values(self.coef)
+        varies = unit[:, 0] > 0
+        sizes, directions = np.linalg.eigh(
+            (calculation.values(self.products) * unit * unit.T)[varies][:, varies]
+        )
+        idle = np.zeros((len(coef), np.count_nonzero(sizes < _IDLE)))
+        idle[varies] = directions[:, sizes < _IDLE] * unit[varies]
+        self.coef.fill(coef - idle @ np.linalg.lstsq(idle, coef, rcond=None)[0])
 
     def report(self) -> None:
         super().report()

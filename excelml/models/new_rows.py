@@ -28,6 +28,7 @@ from excelml.layout.numbers import PERCENT, WHOLE
 from excelml.layout.page import Page, Rank
 from excelml.layout.panels import Label, Table, Zone, joined, prefixed
 from excelml.layout.ranges import Range
+from excelml.models.encoding import as_level
 from excelml.models.source import Source
 from excelml.models.task import Prediction, Supervised, Task
 
@@ -80,7 +81,8 @@ def _checked(source: Source, table: Table, typed: Range, fills: Expr | None = No
     faults = table.column([joined(name, ": fault") for name in names], format=WHOLE)
     for position, (feature, cells) in enumerate(zip(features, typed.columns, strict=True)):
         if feature.is_category:
-            fault = IF(SUMPRODUCT(flag(source.levels[position] == cells.each)) > 0, 0, _UNSEEN)
+            is_level = source.levels[position] == as_level(feature.column, cells.each)
+            fault = IF(SUMPRODUCT(flag(is_level)) > 0, 0, _UNSEEN)
         else:
             least, greatest = source.extremes[0, position], source.extremes[1, position]
             fault = IF(
@@ -136,7 +138,7 @@ def try_it(model: Model) -> None:
             name,
             _typical(feature, model.task.training) if source.filled is None else source.raw[0, position],
             Role.INPUT,
-            format=feature.column.number_format or None,
+            format=feature.column.entry_format,
         )
         for position, (name, feature) in enumerate(zip(source.names, features, strict=True))
     ]
@@ -191,7 +193,7 @@ def scoring_sheet(draft: Draft, source: Source, models: Mapping[str, Model | Des
     features: Sequence[Feature] = source.dataset.features
     table = page.table("", SCORING_ROWS, zone=Zone.ROWS)
     page.freeze(table)
-    formats = [feature.column.number_format or None for feature in features]
+    formats = [feature.column.entry_format for feature in features]
     typed = page.define("new_rows", table.column(source.names, None, Role.INPUT, format=formats))
     for position, cells in enumerate(typed.columns):
         _guard(page, source, position, cells)

@@ -106,7 +106,7 @@ def _calibration(task: Task, rows: Weighted, word: str, score: Range, is_probabi
     table = task.page.table(
         f"Calibration, {word} rows", [f"decile {n + 1}" for n in range(_GROUPS)], note=note
     )
-    size = table.column("rows", Array(FREQUENCY(rows.only(score), edge[:-1])), format=COUNT)
+    size = table.column("rows", Array(IFERROR(FREQUENCY(rows.only(score), edge[:-1]), 0)), format=COUNT)
     predicted = table.column("predicted", format=PERCENT) if is_probability else table.column("mean score")
     predicted[0].fill(IFERROR(running[0] / size[0], ""))
     predicted[1:].fill(IFERROR((running[1:] - running[:-1]) / size[1:], ""))

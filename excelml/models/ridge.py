@@ -10,7 +10,7 @@ from excelml.layout.numbers import SCIENTIFIC
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.regression.charts import path_chart
-from excelml.models.regression.equations import TOO_ALIKE, Equations, calculated, refuse_inaccurate, verdict
+from excelml.models.regression.equations import TOO_ALIKE, Equations, refuse_inaccurate, verdict
 from excelml.models.regression.line import Line, alpha_input
 from excelml.models.scores import UNDEFINED
 from excelml.models.task import SOLVED, Task
@@ -39,7 +39,7 @@ class Ridge(Line):
             self, covariance, right, lambda coef: (self.imbalance(coef) - alpha * coef) / size
         )
         status.fill(verdict(task, self.equations.is_accurate(_LARGEST_INVERSE), TOO_ALIKE))
-        calculation = calculated(task)
+        calculation = task.calculate()
         if calculation.value(status) != SOLVED:
             refuse_inaccurate(task, "give a larger --alpha", is_penalised=task.settings.alpha != 0)
         self.sizes = np.abs(calculation.values(self.coef)[:, 0])

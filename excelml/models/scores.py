@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from excelml.layout.expression import Expr
-from excelml.layout.functions import ABS, IFERROR, MAX, SQRT, SUM
+from excelml.layout.functions import ABS, IF, IFERROR, MAX, SQRT, SUM
 from excelml.layout.numbers import COUNT, PERCENT
 from excelml.layout.panels import prefixed
 from excelml.layout.ranges import Range
@@ -28,6 +28,11 @@ def r_squared(rows: Weighted, y: Range, predicted: Expr) -> Expr:
     return IFERROR(1 - rows.sum((y - predicted) ** 2) / rows.sum((y - rows.mean(y)) ** 2), UNDEFINED)
 
 
+def _if_any(rows: Weighted, score: Expr) -> Expr:
+    """An edit of the split may leave no rows to score."""
+    return score if rows.is_all else IF(rows.size > 0, score, UNDEFINED)
+
+
 def assess(task: Task, prediction: Prediction, is_classifier: bool) -> None:
     (_assess_classes if is_classifier else _assess_quantity)(task, prediction)
 
@@ -43,9 +48,11 @@ def _assess_quantity(task: Task, prediction: Prediction) -> None:
     parts = _parts(task)
     errors = task.page.table("Errors", [word for _, word, _ in parts])
     errors.column("rows", [rows.size for *_, rows in parts], format=COUNT)
-    squared = errors.column("MSE", [mean_squared_error(rows, y, predicted) for *_, rows in parts])
-    errors.column("root MSE", SQRT(squared))
-    errors.column("mean absolute", [rows.mean(ABS(y - predicted)) for *_, rows in parts])
+    squared = errors.column(
+        "MSE", [_if_any(rows, mean_squared_error(rows, y, predicted)) for *_, rows in parts]
+    )
+    errors.column("root MSE", [_if_any(rows, SQRT(squared[n, :])) for n, (*_, rows) in enumerate(parts)])
+    errors.column("mean absolute", [_if_any(rows, rows.mean(ABS(y - predicted))) for *_, rows in parts])
     for position, (key, word, rows) in enumerate(parts):
         share = "share of the variance that is explained"
         task.fit.add(f"R², {word} rows", r_squared(rows, y, predicted), note=share, name=f"{key}_score")
@@ -60,7 +67,7 @@ def _assess_classes(task: Task, prediction: Prediction) -> None:
     codes = page.workings.table("Rows in each class", classes, corner="class")
     code = codes.column("code", np.arange(len(classes)))
     for key, word, rows in parts:
-        score = accuracy(rows, y, prediction.value)
+        score = _if_any(rows, accuracy(rows, y, prediction.value))
         task.fit.add(
             f"accuracy, {word} rows",
             score,
@@ -70,7 +77,8 @@ def _assess_classes(task: Task, prediction: Prediction) -> None:
         )
         counts = codes.column(word, rows.sum(y == code.each), format=COUNT)
     note = f"accuracy of always guessing the commonest class of the {judged_word} rows"
-    task.fit.add("base rate", MAX(counts) / judged.size, format=PERCENT, note=note, name="base_rate")
+    base_rate = _if_any(judged, MAX(counts) / judged.size)
+    task.fit.add("base rate", base_rate, format=PERCENT, note=note, name="base_rate")
 
     table = page.table(
         f"Confusion matrix, {judged_word} rows", [prefixed("actual ", name) for name in classes]

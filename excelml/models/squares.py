@@ -1,27 +1,24 @@
-"""The limit of models that add up squares of the features."""
+"""The limit of every model, since all add up squares, and a cell holds sizes from 1e-308 to 1e308."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from excelml.book.values import Floats
 from excelml.errors import InputError
-from excelml.models.task import Task
 
-_LARGEST, _LEAST_SPREAD = 1e140, 1e-140
+_EXTREME = 1e140
 
 
-def check_squares(task: Task, x: Floats) -> None:
-    """`x` holds the training rows. A cell's number is between about 1e-308 and 1e308 in size."""
-    least, greatest = x.min(axis=0), x.max(axis=0)
-    if not np.maximum(-least, greatest).max() <= _LARGEST:
-        fault = "too large"
-    elif 0 < (greatest - least).max() < _LEAST_SPREAD:
-        fault = "too small"
-    else:
-        return
-    raise InputError(
-        "extreme-values",
-        f"{task.dataset.source} has values that are {fault} for a spreadsheet to square, as {task.page.name} "
-        "must. Change the units of its columns.",
-    )
+def check_squares(source: str, columns: Iterable[tuple[object, Floats]], advice: str) -> None:
+    """Each column comes with its name. Missing values are passed over."""
+    for name, values in columns:
+        size = np.abs(values).max(initial=0, where=np.isfinite(values))
+        if size and not 1 / _EXTREME < size < _EXTREME:
+            raise InputError(
+                "extreme-values",
+                f"The values of '{name}' in {source} are too {'large' if size > 1 else 'small'} for a "
+                f"spreadsheet to square. {advice}",
+            )

@@ -13,7 +13,8 @@ from excelml.book.appearance import Role
 from excelml.book.chart import Axis, Mark, Series
 from excelml.book.values import Floats, Mask
 from excelml.data.dataset import Dataset
-from excelml.errors import ExcelmlError, ModelError
+from excelml.data.table import listed
+from excelml.errors import ExcelmlError, InputError, ModelError
 from excelml.layout.functions import AVERAGE, IFERROR, INDEX, SUM
 from excelml.layout.numbers import PERCENT
 from excelml.layout.ranges import Range
@@ -24,6 +25,8 @@ from excelml.models.sums import Weighted
 from excelml.models.task import Supervised, Task
 
 _TIE = 1e-12
+# Coefficients that would grow without end still have a direction, which this C finds.
+_FAINT_PENALTY = 1e6
 
 # Fits the model to these rows, in a workbook of its own.
 Trial: TypeAlias = Callable[[Settings, Mask], tuple[Task, Supervised]]
@@ -38,30 +41,50 @@ class Candidate(NamedTuple):
     train: float = math.nan
     test: float = math.nan
 
+    @property
+    def score(self) -> float:
+        """As the sheet averages them: a fold whose target is constant has no R²."""
+        known = self.scores[np.isfinite(self.scores)]
+        return float(known.mean()) if len(known) else math.nan
+
 
 class Validation(NamedTuple):
     candidates: list[Candidate]
     best: Candidate
     is_classifier: bool
+    separated_folds: list[int]
 
 
 def validate(
     trial: Trial, dataset: Dataset, settings: Settings, grid: Grid, is_classifier: bool
 ) -> Validation:
     count = settings.cv or DEFAULT_FOLDS
-    folds = dataset.folds(count, seed=settings.seed if settings.shuffle else None, stratify=is_classifier)
+    try:
+        folds = dataset.folds(count, seed=settings.seed if settings.shuffle else None, stratify=is_classifier)
+    except InputError as error:
+        reason = "" if settings.cv else f"Several values are compared with --cv {count} by default. "
+        raise InputError(error.code, f"{reason}{error}") from None
     training = dataset.is_training
+    separated: set[int] = set()
+
+    def fit_without(fold: int, tried: Settings) -> tuple[Task, Supervised]:
+        rows = training & (folds != fold)
+        try:
+            return trial(tried, rows)
+        except ExcelmlError as error:
+            trial(tried, training)  # A fault that all the rows share is not the fold's.
+            if error.code != "separation":
+                raise type(error)(error.code, f"In fold {fold + 1} of cross-validation: {error}") from None
+        separated.add(fold + 1)
+        return trial(tried._replace(C=_FAINT_PENALTY), rows)
+
     candidates = []
     for combination in product(*grid.values()):
         values: dict[str, Any] = dict(zip(grid, combination, strict=True))
         tried = settings._replace(**values)
         scores, errors = np.empty(count), np.empty(count)
         for fold in range(count):
-            try:
-                task, fitted = trial(tried, training & (folds != fold))
-            except ExcelmlError as error:
-                raise type(error)(error.code, f"In fold {fold + 1} of cross-validation: {error}") from None
-            [(scores[fold], errors[fold])] = _scored(task, fitted, is_classifier, folds == fold)
+            [(scores[fold], errors[fold])] = _scored(*fit_without(fold, tried), is_classifier, folds == fold)
         if np.isnan(errors).any():
             raise ModelError(
                 "error-value", f"Cross-validation could not predict every row of {dataset.source}."
@@ -72,7 +95,7 @@ def validate(
             whole = _scored(*trial(tried, training), is_classifier, *parts)
             candidate = Candidate(values, scores, errors, *(score for score, _ in whole))
         candidates.append(candidate)
-    return Validation(candidates, _best(candidates), is_classifier)
+    return Validation(candidates, _best(candidates), is_classifier, sorted(separated))
 
 
 def _scored(task: Task, fitted: Supervised, is_classifier: bool, *parts: Mask) -> list[tuple[float, float]]:
@@ -121,6 +144,13 @@ def record(task: Task, validation: Validation) -> None:
         errors = table.column("mean squared error", best.errors, Role.RECORDED)
         task.fit.add("MSE, cross-validated", AVERAGE(errors), note=f"mean of {folds} folds", name="cv_mse")
     freshness(task)
+    if separated := validation.separated_folds:
+        task.warn(
+            "separated-fold",
+            f"The classes are separated in the rows fitted for fold{'s' * (len(separated) > 1)} "
+            f"{listed(separated)} of cross-validation, so a faint penalty is used there: "
+            f"C = {_FAINT_PENALTY:,.0f}.",
+        )
     if best.values:
         _record_candidates(task, validation, measure, look)
 
@@ -146,9 +176,7 @@ def _record_candidates(task: Task, validation: Validation, measure: str, look: s
 
     curves = {
         "training": column(f"training {measure}", "tried_train_score", [one.train for one in candidates]),
-        "validation": column(
-            f"validation {measure}", "tried_cv_score", [one.scores.mean() for one in candidates]
-        ),
+        "validation": column(f"validation {measure}", "tried_cv_score", [one.score for one in candidates]),
     }
     if task.source.test:
         curves["test"] = column(f"test {measure}", "tried_test_score", [one.test for one in candidates])
@@ -173,7 +201,7 @@ def _record_candidates(task: Task, validation: Validation, measure: str, look: s
     held = "".join(f", {name} = {best.values[name]:g}" for name in others)
     y_axis = Axis(measure)
     if validation.is_classifier:
-        lowest = np.nanmin([(one.train, one.test, one.scores.mean()) for one in candidates])
+        lowest = np.nanmin([(one.train, one.test, one.score) for one in candidates])
         y_axis = Axis(measure, max(math.ceil(lowest * 10) - 1, 0) / 10, 1, number_format="0%")
     page.chart(
         f"{measure[0].upper()}{measure[1:]} against {first}{held}", Axis(first, log=is_log), y_axis, series

@@ -122,10 +122,15 @@ def test_units_do_not_matter(build, scale, shift):
     assert (ours["status"], ours["sizes"]) == ("solved", plain["sizes"])
 
 
+def test_a_seed_that_is_too_large_is_refused(build):
+    with pytest.raises(InputError, match="--seed must be"):
+        build(blobs(20, 2), model="kmeans", seed=2**32)
+
+
 @pytest.mark.parametrize("model", ["kmeans", "pca"])
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_values_whose_squares_do_not_fit_a_cell_are_refused(build, model, scale):
-    with pytest.raises(InputError, match="Change the units"):
+    with pytest.raises(InputError, match="Change their units"):
         build(blobs(20, 2) * scale, model=model)
 
 

@@ -177,9 +177,16 @@ def test_a_fold_that_lacks_the_baseline_still_predicts(build):
     assert answer(build(frame, cv=3, shuffle=False))["cv_mse"] == pytest.approx(-errors.mean())
 
 
-@pytest.mark.parametrize("model", ["linear", "ridge", "lasso", "kernel-ridge"])
+def test_a_fold_that_lacks_the_baseline_predicts_it_as_scikit_learn_does(build):
+    frame = quantities(18, 2).assign(kind=[*"aabbbbbbbbcbcbbbdd"])
+    x = pd.get_dummies(frame.drop(columns="y"), drop_first=True, dtype=float)
+    errors = cross_val_score(LinearRegression(), x, frame.y, cv=3, scoring="neg_mean_squared_error")
+    assert answer(build(frame, target="y", cv=3, shuffle=False))["cv_mse"] == pytest.approx(-errors.mean())
+
+
+@pytest.mark.parametrize("model", ["linear", "lasso", "kernel-ridge", "knn", "overview"])
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_values_that_cannot_be_squared_are_refused(build, model, unit):
     frame = quantities(10, 2)
-    with pytest.raises(ModelError, match=r"'x1'.*too extreme"):
+    with pytest.raises(InputError, match=r"'x1'.*too (large|small)"):
         build(frame.assign(x1=frame.x1 * unit), model=model)

@@ -82,10 +82,15 @@ def test_a_tie_goes_to_the_simpler_model(build):
     assert found["coef"]["age"] == expected("spa_C_sweep", "coef", 2)
 
 
-def test_a_separated_fold_is_named(build):
-    frame = pd.DataFrame({"x": range(12), "y": [0, 0, 0, 0, 0, 1, 0, 1, 1, 1, 1, 1]})
-    with pytest.raises(ModelError, match=r"fold \d of cross-validation.*separated"):
-        build(frame, cv=3)
+def test_a_separated_fold_is_scored_and_named(build):
+    frame = pd.DataFrame({"x": [n**1.5 for n in range(12)], "y": [0, 0, 0, 0, 0, 1, 0, 1, 1, 1, 1, 1]})
+    built = build(frame, cv=3)
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+    scores = cross_val_score(classifier(1e6), frame[["x"]], frame.y, cv=folds)
+    assert built.models["logistic"]["cv_score"] == pytest.approx(scores.mean())
+    assert [warning.code for warning in built.warnings] == ["separated-fold"]
+    with pytest.raises(ModelError, match=r"^The classes.*separated"):
+        build(frame.assign(y=sorted(frame.y)), cv=3)
 
 
 @pytest.mark.parametrize("case", ["cancer_C_sweep_seed0", "cancer_C_sweep_seed11"])

@@ -19,7 +19,6 @@ from excelml.models.kmeans.search import Search, lloyd
 from excelml.models.kmeans.steps import STEPS, Steps, take_steps
 from excelml.models.new_rows import Describer
 from excelml.models.scatter import in_use
-from excelml.models.squares import check_squares
 from excelml.models.task import REFIT, Task
 
 DEFAULT_K, MOST_CLUSTERS = 3, 100
@@ -38,7 +37,6 @@ class KMeans:
         self.k = k = settings.k or len(starts) or DEFAULT_K
         every = task.calculate().values(task.x)
         self.x = x = every[task.training]
-        check_squares(task, x)
         self.distinct = _count_distinct(x, k + _ELBOW)
         _check_k(task, k, len(starts), self.distinct)
         self.search = Search(x, settings.seed, min(max(k, _ELBOW), self.distinct))

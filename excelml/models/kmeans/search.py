@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from excelml.book.values import Floats, Indices
+from excelml.data.splits import seeded
 
 _SMALL_SAMPLE, _LARGE_SAMPLE = 2000, 20_000
 _FAILED_SWAPS, _FINALISTS = 3, 8
@@ -189,12 +190,12 @@ class Search:
 
     def seeds(self, k: int) -> Indices:
         """The rows of one k-means++ start."""
-        rows: Indices = self._all.seeds(k, 1, np.random.RandomState(self._seed))[0]
+        rows: Indices = self._all.seeds(k, 1, seeded(self._seed))[0]
         return rows
 
     def rough(self, k: int) -> Floats:
         """Good enough for an elbow chart."""
-        random = np.random.RandomState(self._seed)
+        random = seeded(self._seed)
         rows = self._sample(_SMALL_SAMPLE, random)
         starts = int(np.clip(_BATCH // (4 * k * len(rows.x)), 6, 30))
         found, inertias = rows.descend(rows.x[rows.seeds(k, starts, random)], _ROUGH)
@@ -203,7 +204,7 @@ class Search:
 
     def best(self, k: int) -> Floats:
         """The best of many starts, and of that with one centre moved. They are not yet exactly means."""
-        random = np.random.RandomState(self._seed)
+        random = seeded(self._seed)
         rows = self._sample(_LARGE_SAMPLE, random)
         starts = int(np.clip(_BATCH // (k * len(rows.x)), 30, 100))
         found, inertias = rows.descend(rows.x[rows.seeds(k, starts, random)], _ROUGH)

@@ -18,7 +18,6 @@ from excelml.models.new_rows import Describer
 from excelml.models.pca.report import report
 from excelml.models.pca.squaring import SIGN_DIGITS, by_squaring
 from excelml.models.scatter import in_use
-from excelml.models.squares import check_squares
 from excelml.models.task import Task
 
 MOST_FEATURES = 500
@@ -45,7 +44,6 @@ class Components:
         else:
             self.vectors = table.column(task.features.names, 0, Role.SOLVED, format="0.0000")
             centred = task.calculate().values(self.centred.x)[task.training]
-            check_squares(task, centred)
             self.vectors.fill(_eigenvectors(centred))
 
         def scores(rows: Table, x: Range) -> Range:

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-
 from excelml.errors import ModelError
-from excelml.layout.calculation import Calculation
 from excelml.layout.expression import Array, Expr, Term
 from excelml.layout.functions import AND, COUNT, IF, IFERROR, MAX, MIN, MINVERSE, MMULT, SQRT, SUMPRODUCT
 from excelml.layout.ranges import Range
-from excelml.models.collinear import refuse_collinear
+from excelml.models.collinear import less_alike, refuse_collinear
 from excelml.models.regression.line import Line
 from excelml.models.task import SOLVED, Task
 
@@ -22,7 +19,6 @@ _CORRECTIONS = 3
 _LAST_CORRECTION = 1e-7
 # A spread this small beside the mean is only the rounding of a constant.
 _ROUNDING = 1e-13
-_EXTREME = 1e140
 
 
 class Equations:
@@ -79,21 +75,6 @@ def verdict(task: Task, is_solved: Expr, otherwise: str) -> Expr:
     return IF(is_complete, IFERROR(IF(is_solved, SOLVED, otherwise), otherwise), INCOMPLETE)
 
 
-def calculated(task: Task) -> Calculation:
-    """The sheet as it stands, unless a column's squares would overflow or vanish."""
-    calculation, is_power = task.calculate(), task.settings.basis == "poly"
-    for names, cells in ((task.features.names, task.x), ([task.outcome.name], task.y)):
-        values = calculation.values(cells)
-        for name, size in zip(names, np.maximum(values.max(axis=0), -values.min(axis=0)), strict=True):
-            if size != 0 and not 1 / _EXTREME < size < _EXTREME:
-                raise ModelError(
-                    "extreme-values",
-                    f"The values of '{name}' in {task.dataset.source} are "
-                    "too extreme to square. Change the units" + ", or lower --degree" * is_power + ".",
-                )
-    return calculation
-
-
 def refuse_inaccurate(task: Task, advice: str, *, is_penalised: bool) -> None:
     """The cause of a status that is not `SOLVED`."""
     settings, source = task.settings, task.dataset.source
@@ -107,10 +88,7 @@ def refuse_inaccurate(task: Task, advice: str, *, is_penalised: bool) -> None:
         )
     if settings.basis is None and not is_penalised:
         refuse_collinear(task, x, advice)
-    fewer = {"poly": "a lower --degree", "spline": "fewer --knots", "gaussian": "a larger --gamma"}
-    remedy = f"Give {fewer[settings.basis]}" if settings.basis else "Leave some out with --drop"
-    if not settings.standardize and (settings.basis == "poly" or is_penalised):
-        remedy += ", add --standardize"
+    remedy = less_alike(task, is_penalised=is_penalised)
     raise ModelError(
         "ill-conditioned",
         f"The features of {source} are so nearly combinations of one another that rounding would spoil "
