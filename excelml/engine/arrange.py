@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, TypeAlias
 
@@ -30,6 +31,12 @@ from excelml.engine.tensor import (
 Move: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
 
 
+@lru_cache(2)
+def _counting(size: int) -> Indices:
+    """Kept, so that many cells that each read a little of one long block do not each count all of it."""
+    return np.arange(size)
+
+
 class Rearrange(Op):
     def __init__(self, move: Move) -> None:
         self.move = move
@@ -44,7 +51,7 @@ class Rearrange(Op):
 
     def link(self, position: int, output: Floats, *inputs: Floats) -> Link:
         if self._link is None:
-            order = np.arange(inputs[0].size)
+            order = _counting(inputs[0].size)
             index = self.move(order.reshape(inputs[0].shape)).ravel()
             self._link = Link(None if np.array_equal(index, order) else index)
         return self._link

@@ -22,6 +22,7 @@ from excelml.engine.tensor import MAX_ARRAY, Origin, Tensor, tensor
 from excelml.formula.address import Area
 from excelml.formula.tree import Ref
 
+_FEW_CELLS = 32
 # Some of a block's cells, as an index into it, and their result.
 Part: TypeAlias = tuple[tuple[Any, Any], Computed]
 
@@ -59,7 +60,7 @@ def compute(store: Store, block: Block) -> Computed:
         )
     except (CellByCell, TooLarge) as signal:
         if is_divisible(block):
-            areas = halves(area) if isinstance(signal, TooLarge) else _lines(area)
+            areas = halves(area) if isinstance(signal, TooLarge) else _more_alike(area)
             return _merged(store, block, _parts(store, block, areas))
         why = (
             f"more than {MAX_ARRAY:,} values" if isinstance(signal, TooLarge) else "references of mixed sizes"
@@ -102,11 +103,11 @@ def _batch_parts(store: Store, medley: Medley, batch: Batch) -> list[Part]:
     return _parts(store, medley, [area._replace(top=row, bottom=row) for row in batch.rows.tolist()])
 
 
-def _lines(area: Area) -> list[Area]:
-    rows, columns = area.shape
-    if rows > 1 and columns > 1:
+def _more_alike(area: Area) -> list[Area]:
+    """Rows of a rectangle, or halves of a long line, since often only the cells at one end differ."""
+    if min(area.shape) > 1:
         return [area._replace(top=row, bottom=row) for row in range(area.top, area.bottom + 1)]
-    return list(area.cells())
+    return halves(area) if area.size > _FEW_CELLS else list(area.cells())
 
 
 def _parts(store: Store, block: Block, areas: list[Area]) -> list[Part]:

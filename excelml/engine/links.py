@@ -104,11 +104,15 @@ class Link:
 
     def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
         """Carry one row of slopes per input element; returns unsummed entries of the output's rows."""
-        if self.index is not None:
-            slopes = slopes.take(self.index)
-        if self.weights is not None:
-            slopes = slopes.scaled(self.weights)
-        rows = slopes.rows // self.group
+        if self.weights is None or self.weights.all():
+            slopes = slopes if self.index is None else slopes.take(self.index)
+            slopes, rows = slopes if self.weights is None else slopes.scaled(self.weights), slopes.rows
+        else:
+            # Most weights are zero under a mask such as (range="x"), so those rows are never copied.
+            kept = np.flatnonzero(self.weights)
+            slopes = slopes.take(kept if self.index is None else self.index[kept]).scaled(self.weights[kept])
+            rows = kept[slopes.rows]
+        rows = rows // self.group
         return rows if self.rows is None else self.rows[rows], slopes.columns, slopes.values
 
     def pull(self, adjoint: Floats, size: int) -> Floats:

@@ -12,9 +12,10 @@ from excelml.book import values as v
 from excelml.book.cells import Block, Cells
 from excelml.book.values import Indices
 from excelml.book.workbook import Book
-from excelml.engine.arrange import rearrange, reshape, transpose, where
-from excelml.engine.reduce import row_sums, running_sums, total
+from excelml.engine.arrange import flatten, rearrange, reshape, transpose, where
+from excelml.engine.reduce import total
 from excelml.engine.signals import CellByCell
+from excelml.engine.spans import span_sums
 from excelml.engine.tensor import Tensor, check_size, tensor
 from excelml.formula.address import Area
 
@@ -83,6 +84,11 @@ class Reference(NamedTuple):
         )
 
     @property
+    def is_growing(self) -> bool:
+        """Whether it starts at one cell for the whole block, and differs only in where it ends."""
+        return isinstance(self.top, int) and isinstance(self.left, int) and self.is_ragged
+
+    @property
     def shape(self) -> tuple[int, int]:
         if self.is_ragged:
             raise CellByCell
@@ -130,26 +136,24 @@ class Reference(NamedTuple):
         return found if np.all(meets) else where(per_cell(meets), found, v.VALUE)
 
     def summed(self, term: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
-        """For each cell, the total of an elementwise `term` over its range. Running totals take one pass."""
+        """For each cell, the total of an elementwise `term` over its range."""
         if not self.is_ragged:
             return total(term(self.trimmed().values()))
+        row, start, end = self.unrolled()
+        return span_sums(term(row), start, end)
+
+    def unrolled(self) -> tuple[Tensor, Indices, Indices]:
+        """A range such as `$A$1:A9`, which varies along one axis, as one row and each cell's run of it."""
         bounds = self.bounds
-        grid = term(reshape(self.context.read(self), 1, 1, *bounds.shape))
-        start: Coordinate
-        if isinstance(self.left, int) and isinstance(self.right, int):
-            start, end, origin = self.top, self.bottom, bounds.top
-        elif isinstance(self.top, int) and isinstance(self.bottom, int):
-            grid, start, end, origin = transpose(grid), self.left, self.right, bounds.left
+        if bounds.shape[1] == np.min(self.right - self.left) + 1:
+            turn, start, end = False, self.top - bounds.top, self.bottom - bounds.top + 1
+        elif bounds.shape[0] == np.min(self.bottom - self.top) + 1:
+            turn, start, end = True, self.left - bounds.left, self.right - bounds.left + 1
         else:
             raise CellByCell
-        line = transpose(row_sums(grid))
-        if _lowest(start) == _highest(start):
-            steps = np.atleast_2d(end - origin)
-        elif _lowest(end) == _highest(end):
-            line, steps = rearrange(line, lambda data: data[..., ::-1]), np.atleast_2d(end - start)
-        else:
-            raise CellByCell
-        return rearrange(running_sums(line), lambda data: data[:, 0, 0, 0][:, steps, None, None])
+        grid = reshape(self.context.read(self), 1, 1, *bounds.shape)
+        grid = transpose(grid) if turn else grid
+        return flatten(grid), np.atleast_2d(start * grid.shape[1]), np.atleast_2d(end * grid.shape[1])
 
 
 class Union(NamedTuple):

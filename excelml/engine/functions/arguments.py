@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from excelml.book import values as v
-from excelml.book.values import Floats, Mask
+from excelml.book.values import Floats, Indices, Mask
 from excelml.engine.arrange import counted, flatten, join, require, where
 from excelml.engine.coerce import to_truth, with_errors
 from excelml.engine.functions import Range
@@ -105,6 +105,16 @@ def aligned(arguments: Sequence[Range]) -> list[Tensor]:
         return [array_of(x) for x in arguments]
     rows, columns = map(max, zip(*(x.trimmed().shape for x in references), strict=True))
     return [resized(x, rows, columns).values() for x in references]
+
+
+def unrolled_alike(references: Sequence[Reference]) -> tuple[list[Tensor], Indices, Indices]:
+    """Ragged ranges that vary in step, each as one row, and each cell's run of those rows."""
+    rows, starts, ends = zip(*(x.unrolled() for x in references), strict=True)
+    for x, start, end in zip(references, starts, ends, strict=True):
+        is_alike = np.array_equal(start, starts[0]) and np.array_equal(end, ends[0])
+        if not is_alike or x.bounds.shape != references[0].bounds.shape:
+            raise CellByCell
+    return list(rows), starts[0], ends[0]
 
 
 def resized(x: Reference, rows: int, columns: int) -> Reference:

@@ -12,13 +12,13 @@ from excelml.book import values as v
 from excelml.book.values import Indices
 from excelml.engine.arrange import counted, flatten, rearrange, where
 from excelml.engine.functions import Condition, Range, Scalar, function
-from excelml.engine.functions.arguments import aligned
+from excelml.engine.functions.arguments import aligned, unrolled_alike
 from excelml.engine.functions.criteria import Runs, meets, runs
 from excelml.engine.functions.references import not_a_reference
-from excelml.engine.functions.spans import combined, span_parts, unrolled
 from excelml.engine.reduce import row_maxima, row_minima, row_sums, total
 from excelml.engine.reference import Reference, per_cell
 from excelml.engine.signals import CellByCell
+from excelml.engine.spans import combined, span_parts
 from excelml.engine.tensor import Op, Stepwise, Tensor, multiply, tensor
 
 # Past this many comparisons, sorting the ranges is cheaper than testing every cell against every criterion.
@@ -32,12 +32,10 @@ class _Selection:
     def __init__(self, target: Reference, ranges: Sequence[Reference], criteria: Sequence[Tensor]) -> None:
         references, window = [target, *ranges], None
         if target.is_ragged:
-            rows, starts, ends = zip(*map(unrolled, references), strict=True)
-            if not all(np.array_equal(start, starts[0]) for start in starts):
-                raise CellByCell
-            window = starts[0], ends[0]
+            rows, start, end = unrolled_alike(references)
+            window = start, end
         else:
-            rows = tuple(map(flatten, aligned(references)))
+            rows = list(map(flatten, aligned(references)))
         self.row, *tested = rows
         self.criteria = criteria
         self.blanks_left_out = 0 if window else math.prod(target.shape) - self.row.shape[1]

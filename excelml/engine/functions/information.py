@@ -13,7 +13,8 @@ from excelml.engine.coerce import to_number, with_errors
 from excelml.engine.functions import Range, Scalar, function
 from excelml.engine.functions.arguments import FALSE, TRUE, resized, shape_of
 from excelml.engine.functions.logic import is_na
-from excelml.engine.reference import Reference, array_of
+from excelml.engine.reference import Picked, Reference, array_of
+from excelml.engine.signals import CellByCell, NeedsConstant
 from excelml.engine.tensor import Degree, Stepwise, Tensor, numeric, tensor
 
 _ERROR_CODES = {
@@ -84,6 +85,8 @@ def na() -> Tensor:
 
 @function("ISREF")
 def isref(value: Range) -> Tensor:
+    if isinstance(value, Picked):
+        raise NeedsConstant if value.traced else CellByCell
     return FALSE if isinstance(value, Tensor) else TRUE
 
 

@@ -26,7 +26,7 @@ from excelml.engine.functions.arguments import (
 )
 from excelml.engine.functions.logic import choice, is_na
 from excelml.engine.functions.search import Lists, position
-from excelml.engine.reference import Picked, Reference, Union, array_of, coordinate
+from excelml.engine.reference import Picked, Reference, Union, array_of, coordinate, per_cell
 from excelml.engine.signals import CellByCell, Unsupported
 from excelml.engine.tensor import Stepwise, Tensor, check_size, tensor
 
@@ -131,6 +131,12 @@ def _or_its_error(source: Range, result: Tensor) -> Tensor:
 
 @function("MATCH")
 def match(key: Scalar, line: ArrayOrRange, order: Number = ONE) -> Tensor:
+    if isinstance(line, Reference) and line.is_growing and min(line.bounds.shape) == 1:
+        if setting(order) != 0:
+            raise CellByCell
+        items, _, end = line.unrolled()
+        place = _found(key, items, order)
+        return provided(place, np.less_equal, place, per_cell(end), error=v.NA)
     if min(shape_of(line)) > 1:
         return unless_error_in(key, v.NA)
     place = either(order < 0, lambda: _found(key, line, TRUE, -1), lambda: _found(key, line, order))

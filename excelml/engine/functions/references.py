@@ -8,7 +8,7 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.cells import Block, Entry
-from excelml.book.values import Floats
+from excelml.book.values import Floats, Value
 from excelml.engine import addressing
 from excelml.engine.arrange import first
 from excelml.engine.coerce import to_truth, with_errors
@@ -106,17 +106,39 @@ def offset(
     return fault
 
 
+def _parsed(text: Value) -> Node | None:
+    try:
+        return parse(text) if isinstance(text, str) else None
+    except InputError:
+        return None
+
+
+def _addressed(context: Context, texts: Floats) -> Reference:
+    """One reference for a block whose cells each spell a range of the same sheet."""
+    spelled, places = np.unique(v.bits(texts), return_inverse=True)
+    found = []
+    for node in map(_parsed, v.unbox_all(spelled.view(np.float64))):
+        if not isinstance(node, Ref) or node.last_sheet:
+            raise CellByCell
+        found.append(node.area(context.area.sheet))
+    sheet = context.book.sheet(found[0].sheet)
+    if sheet is None or any(area.sheet != found[0].sheet for area in found):
+        raise CellByCell
+    sides = np.array([area[1:] for area in found]).T
+    return Reference(context, sheet.name, *(coordinate(side[places.reshape(texts.shape)]) for side in sides))
+
+
 @function("INDIRECT")
 def indirect(context: Context, address: Scalar, a1_style: Scalar = TRUE) -> Range:
-    text = v.unbox(setting(address))
+    texts = address.constant()
+    if v.is_text(texts).any() and to_truth(np.array([setting(a1_style)])).item() != 1:
+        raise Unsupported("gives INDIRECT an R1C1 address, which excelml cannot read")
+    if not v.same(texts, texts.flat[0]).all():
+        return _addressed(context, texts[0, :, :, 0, 0])
+    text = v.unbox(texts.flat[0])
     if not isinstance(text, str):
         return unless_error_in(address, v.REF)
-    if to_truth(np.array([setting(a1_style)])).item() != 1:
-        raise Unsupported("gives INDIRECT an R1C1 address, which excelml cannot read")
-    try:
-        node: Node = parse(text)
-    except InputError:
-        return tensor(v.REF)
+    node = _parsed(text)
     if isinstance(node, Ref):
         return addressing.resolve(context, node._replace(fixed=(True, True, True, True)))
     if isinstance(node, Name) and (name := context.book.name(node.name, node.sheet or context.area.sheet)):
@@ -127,7 +149,7 @@ def indirect(context: Context, address: Scalar, a1_style: Scalar = TRUE) -> Rang
         return addressing.table_cells(context, node)
     if isinstance(node, Ref):
         return addressing.resolve(context, node)
-    if "[" in text:
+    if node is not None and "[" in text:
         raise Unsupported("gives INDIRECT an address in another workbook")
     return tensor(v.REF)
 

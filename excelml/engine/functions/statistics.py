@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from excelml.book import values as v
-from excelml.engine.arrange import counted, where
+from excelml.engine.arrange import counted, rearrange, where
 from excelml.engine.functions import Number, Range, function
 from excelml.engine.functions.arguments import (
     domain,
@@ -19,6 +19,9 @@ from excelml.engine.functions.arguments import (
 )
 from excelml.engine.functions.maths import exp, ln, sqrt
 from excelml.engine.reduce import row_maxima, row_minima, total
+from excelml.engine.reference import Reference
+from excelml.engine.signals import CellByCell
+from excelml.engine.spans import span_sums
 from excelml.engine.tensor import Degree, Stepwise, Tensor, square, tensor
 
 _is_word = Stepwise(lambda x: (v.is_text(x) | v.is_boolean(x)).astype(np.float64), Degree.KINKED)
@@ -47,7 +50,7 @@ class Sample(NamedTuple):
 
     @property
     def variance(self) -> Tensor:
-        return provided(self.squares / (self.size - 1), lambda n: n > 0, self.size, error=v.DIV0)
+        return _variance(self.size, self.squares)
 
     @property
     def population_variance(self) -> Tensor:
@@ -56,6 +59,22 @@ class Sample(NamedTuple):
     def moment(self, order: int, variance: Tensor) -> Tensor:
         """The sum of this power of the standard scores."""
         return total((self.deviations / sqrt(variance)) ** order)
+
+
+def _variance(size: Tensor, squares: Tensor) -> Tensor:
+    return provided(squares / (size - 1), lambda n: n > 0, size, error=v.DIV0)
+
+
+def _growing_spread(cells: Reference) -> tuple[Tensor, Tensor]:
+    """Each cell's count and sum of squared deviations, in one pass. Measuring from a member keeps digits."""
+    row, start, end = cells.unrolled()
+    present = counted(row)
+    if present.traced:
+        raise CellByCell
+    first = int(present.data.argmax())
+    shifted = where(present, row - rearrange(row, lambda data: data[..., first : first + 1]), 0.0)
+    size, sums, squares = (span_sums(x, start, end) for x in (present, shifted, square(shifted)))
+    return size, squares - square(sums) / size
 
 
 def _row_with_words(*ranges: Range) -> Tensor:
@@ -74,6 +93,22 @@ def _define(statistic: Callable[[Tensor], Tensor], *names: str, with_words: str 
     function(*names)(of_numbers)
     if with_words:
         function(with_words)(of_anything)
+
+
+def _define_spread(statistic: Callable[[Tensor, Tensor], Tensor], *names: str, with_words: str) -> None:
+    """A function of a sample's size and its sum of squared deviations."""
+
+    def of_row(row: Tensor) -> Tensor:
+        sample = Sample.of(row)
+        return statistic(sample.size, sample.squares)
+
+    def of_numbers(*values: Range) -> Tensor:
+        if len(values) == 1 and isinstance(values[0], Reference) and values[0].is_growing:
+            return statistic(*_growing_spread(values[0]))
+        return of_row(row_of(*values))
+
+    function(*names)(of_numbers)
+    _define(of_row, with_words=with_words)
 
 
 def _skew(row: Tensor) -> Tensor:
@@ -113,10 +148,10 @@ def _harmonic_mean(row: Tensor) -> Tensor:
     return provided(mean, lambda n: n > 0, size, error=v.NA)
 
 
-_define(lambda row: Sample.of(row).variance, "VAR", "VAR.S", with_words="VARA")
-_define(lambda row: Sample.of(row).population_variance, "VARP", "VAR.P", with_words="VARPA")
-_define(lambda row: sqrt(Sample.of(row).variance), "STDEV", "STDEV.S", with_words="STDEVA")
-_define(lambda row: sqrt(Sample.of(row).population_variance), "STDEVP", "STDEV.P", with_words="STDEVPA")
+_define_spread(_variance, "VAR", "VAR.S", with_words="VARA")
+_define_spread(lambda size, squares: squares / size, "VARP", "VAR.P", with_words="VARPA")
+_define_spread(lambda size, squares: sqrt(_variance(size, squares)), "STDEV", "STDEV.S", with_words="STDEVA")
+_define_spread(lambda size, squares: sqrt(squares / size), "STDEVP", "STDEV.P", with_words="STDEVPA")
 _define(lambda row: Sample.of(row).mean, with_words="AVERAGEA")
 _define(row_maxima, with_words="MAXA")
 _define(row_minima, with_words="MINA")

@@ -23,9 +23,11 @@ from excelml.engine.functions.arguments import (
     shape_of,
     summed,
     unless_error_in,
+    unrolled_alike,
 )
 from excelml.engine.reduce import RowExtremes, Whole, row_maxima, row_minima, total
 from excelml.engine.reference import Reference, per_cell
+from excelml.engine.spans import span_parts, span_sums
 from excelml.engine.tensor import Degree, Stepwise, Tensor, multiply, square
 
 _is_filled = Stepwise(lambda x: (~v.is_blank(x)).astype(np.float64), steady=Degree.KINKED)
@@ -48,6 +50,10 @@ def sumsq(*ranges: Range) -> Tensor:
 def sumproduct(*arrays: ArrayOrRange) -> Tensor:
     if len(arrays) == 1 and isinstance(arrays[0], Reference):
         return arrays[0].summed()
+    ragged = [x for x in arrays if isinstance(x, Reference) and x.is_ragged]
+    if len(ragged) == len(arrays):
+        rows, start, end = unrolled_alike(ragged)
+        return span_sums(reduce(multiply, [numbers_or(x, 0.0) for x in rows]), start, end)
     factors = aligned(arrays)
     if len({shape_of(x) for x in arrays}) > 1:
         return unless_error_in(join(factors), v.VALUE)
@@ -112,9 +118,7 @@ def countblank(cells: Range) -> Tensor:
 def _extreme(pick: RowExtremes, ranges: tuple[Range, ...]) -> Tensor:
     def candidates(x: Tensor | Reference) -> Tensor:
         if isinstance(x, Reference) and x.is_ragged:
-            from excelml.engine.functions.spans import span_parts, unrolled
-
-            return span_parts(*unrolled(x), pick)
+            return span_parts(*x.unrolled(), pick)
         return elements(x)
 
     return pick(join([candidates(x) for x in parts(ranges)]))

@@ -17,7 +17,9 @@ MAXIFS(C:C,A:A,A1) MINIFS(D:D,B:B,B1) SUM($D$1:D1) AVERAGE($D$1:D1) COUNT($A$1:A
 VLOOKUP(A1,$A$9:$C$200,3,FALSE) VLOOKUP(B1,B:C,2) MATCH(A1,A:A) INDEX(C:C,MATCH(B1+5,B:B,0)) MATCH(B1,B:B,-1)
 XLOOKUP(B1+0.5,B:B,C:C,"none",1) XMATCH(A1,A:A,0,-1) RANK(C1,$C$1:$C$200) LARGE($C$1:$C$200,ROW())
 IFERROR(INDEX($C$1:$C$5,B1+1),0) SUM(OFFSET($C$1,0,0,B1+1)) ROWS($A$1:A1)
-COUNTIFS(B:B,"<>"&B1,A:A,A1) MAXIFS(C:C,B:B,"<>"&B1,A:A,A1) SUMIF(B:B,"<>"&B1+5,C:C)"""
+COUNTIFS(B:B,"<>"&B1,A:A,A1) MAXIFS(C:C,B:B,"<>"&B1,A:A,A1) SUMIF(B:B,"<>"&B1+5,C:C)
+MATCH(A2,A$1:A1,0) STDEV(D$1:D1) VARP(A$1:A1) VAR(A$1:C1) SUMPRODUCT(C$1:C1,D$1:D1) SUM(D1:D$200)
+SUMPRODUCT(A1:A$200,B1:B$200) INDIRECT("A"&B1+1) SUM(INDIRECT("C"&B1+1&":C"&ROW())) SUM(OFFSET(C1,0,0,B1+1))"""
 
 
 def columns():
@@ -50,3 +52,17 @@ def test_grouped_sums_are_linear_in_their_values():
     groups = engine_of(cells).values(area("B1:B200"))
     jacobian = Program([found.variables], found.outputs).at_start().jacobian()
     np.testing.assert_array_equal(jacobian, groups == groups.T)
+
+
+def test_a_growing_spread_keeps_its_digits_far_from_zero():
+    numbers = 1e9 + np.arange(50.0) % 7
+    found = engine_of({"A1:A50": numbers, "B2:B50": "=VAR(A$1:A2)"}).values(area("B2:B50")).ravel()
+    assert found == pytest.approx([numbers[:n].var(ddof=1) for n in range(2, 51)], rel=1e-12)
+
+
+def test_a_few_odd_cells_leave_the_rest_of_the_column_together():
+    cells = {"A1:A2000": 1, "B1:B2000": "=IF(ROW()>3,OFFSET(A1,-3,0),0)"}
+    found = traced(cells, "A1:A2000", "B1:B2000")
+    program = Program([found.variables], found.outputs)
+    assert len(program.steps) < 100
+    np.testing.assert_array_equal(program.at_start().jacobian(), np.eye(2000, k=-3))

@@ -6,10 +6,8 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.values import Indices
-from excelml.engine.arrange import counted, flatten, gather, join, reshape, resize, transpose, where
-from excelml.engine.reduce import row_sums
-from excelml.engine.reference import Reference
-from excelml.engine.signals import CellByCell
+from excelml.engine.arrange import counted, gather, join, rearrange, reshape, resize, transpose, where
+from excelml.engine.reduce import row_sums, running_sums
 from excelml.engine.tensor import Op, Tensor, tensor
 
 
@@ -39,14 +37,8 @@ def span_parts(row: Tensor, start: Indices, end: Indices, combine: Op) -> Tensor
     return gather(join(levels), Tensor(places[None, :, :, None, :]))
 
 
-def unrolled(cells: Reference) -> tuple[Tensor, Indices, Indices]:
-    """A range such as `$A$1:A9`, which grows along one axis, as one row and each cell's run of it."""
-    bounds = cells.bounds
-    grid = reshape(cells.context.read(cells), 1, 1, *bounds.shape)
-    if bounds.shape[1] == np.min(cells.right - cells.left) + 1:
-        start, end = cells.top - bounds.top, cells.bottom - bounds.top + 1
-    elif bounds.shape[0] == np.min(cells.bottom - cells.top) + 1:
-        grid, start, end = transpose(grid), cells.left - bounds.left, cells.right - bounds.left + 1
-    else:
-        raise CellByCell
-    return flatten(grid), np.atleast_2d(start * grid.shape[1]), np.atleast_2d(end * grid.shape[1])
+def span_sums(row: Tensor, start: Indices, end: Indices) -> Tensor:
+    """For each cell, the total of `row[start:end]`. Running totals take one pass."""
+    if start.any():
+        return row_sums(span_parts(row, start, end, row_sums))
+    return rearrange(running_sums(row), lambda data: data[:, 0, 0, 0][:, end - 1, None, None])
