@@ -160,7 +160,7 @@ def cluster(address: str) -> Iterator[Executor]:
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise InputError("no-dask", "--scheduler needs Dask: pip install 'excelml[dask]'") from None
+        raise InputError("no-dask", "--scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
