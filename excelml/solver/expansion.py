@@ -29,7 +29,7 @@ class Expansion:
         self.is_finite = bool(np.isfinite(jacobian).all())
         if prices is None:
             prices = self._estimated_prices(*room) if self.is_finite else np.zeros(len(room.lower))
-        row_prices = prices[model.size :]
+        self.row_prices = row_prices = prices[model.size :]
         hessian = point.hessian(np.concatenate([[1.0], -row_prices]))
         plain = Quadratic(hessian, self.gradient, self.rows, room)
         self.units, self.row_units = plain.units()
@@ -79,6 +79,11 @@ class Expansion:
             self.downhill = directions[:, 0] * self.units
         turned: Floats = (directions * np.abs(curvatures)) @ directions.T
         return turned
+
+    def was_overpriced(self, step: Step) -> bool:
+        """Whether the Hessian came from far higher prices than the step's, which makes any step look small."""
+        lengths = np.abs(self.rows).sum(axis=1)
+        return bool(np.abs(self.row_prices) @ lengths > 10 * np.abs(step.duals.rows) @ lengths)
 
     def step(self, run: Run, bend: Floats | None = None) -> Step | None:
         """`bend` is how far each row is expected to leave its tangent."""

@@ -43,7 +43,8 @@ class Local(NamedTuple):
     def beats(self, other: Local) -> bool:
         if self.rank[0] or other.rank[0]:
             return self.rank[0] < other.rank[0] * (1 - 1e-6)
-        return self.rank[1] < other.rank[1] - other.noise - 1e-9 * abs(other.rank[1])
+        noise = min(self.noise, other.noise) or max(self.noise, other.noise)
+        return self.rank[1] < other.rank[1] - noise - 1e-9 * abs(other.rank[1])
 
     def is_near(self, x: Floats) -> bool:
         if self.duals is None or self.units is None:
@@ -68,11 +69,14 @@ def newton(
         if (while_convex and here.downhill is not None) or (step := here.step(run)) is None:
             break
         prices, is_stationary = step.prices, descent.advance(here, step)
+        if is_stationary and here.was_overpriced(step):
+            is_stationary, descent.penalties = None, np.zeros(model.height)
         if is_stationary is not None:
             break
         if reached := next((local for local in known if local.is_near(descent.x)), None):
             return reached
-    rank = model.rank(descent.x) if model.height else (0.0, float(descent.point.values[0]))
+    # What a point gains from the rows' tolerance must not count for it.
+    rank = model.rank(descent.x)[0] if model.height else 0.0, descent.merit(descent.point)
     duals = step.duals if is_stationary and step and not rank[0] else None
     shape = here.downhill, descent.receding, here.is_flat, here.is_narrow
     return Local(descent.x, rank, descent.noise, here.units, duals, *shape)
@@ -141,15 +145,15 @@ class _Descent:
         elif length < 1e-4 and self._took_all:
             self.receding = None
 
-    def _merit(self, point: Point) -> float:
+    def merit(self, point: Point) -> float:
         return float(point.values[0] + self.penalties @ self.model.limits.excess(point.values[1:]))
 
     def _search(self, here: Expansion, step: Step, gain: float) -> bool:
         """Whether it moved to some purpose. An error value at a trial point only shortens the step."""
-        model, merit, share = self.model, self._merit(self.point), 1.0
+        model, merit, share = self.model, self.merit(self.point), 1.0
         x, point = self._full_step(here, step, merit, gain)
         while share > _SHORTEST:
-            reached = self._merit(point)
+            reached = self.merit(point)
             if reached <= merit - _ARMIJO * share * gain + self.noise:
                 self.x, self.point, self._took_all = x, point, share == 1
                 self._largest = np.maximum(self._largest, np.abs(x))
@@ -165,11 +169,11 @@ class _Descent:
         """A good step may seem to fail because it leaves a curved row, or through rounding alone."""
         model, enough = self.model, merit - _ARMIJO * gain + self.noise
         point = model.program.at(x := step.taken(self.x, model.bounds))
-        if model.row_degree > Degree.AFFINE and self._merit(point) > enough:
+        if model.row_degree > Degree.AFFINE and self.merit(point) > enough:
             bend = point.values[1:] - self.point.values[1:] - here.rows @ step.p
             if corrected := here.step(self.run, bend):
                 point = model.program.at(x := corrected.taken(self.x, model.bounds))
-        if enough < self._merit(point) < merit + 1e-3 * abs(merit) + gain:
+        if enough < self.merit(point) < merit + 1e-3 * abs(merit) + gain:
             self.noise = max(self.noise, self._rounding())
         return x, point
 

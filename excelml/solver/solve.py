@@ -132,9 +132,8 @@ def _keeping_start(model: Model, outcome: Outcome, run: Run) -> Outcome:
     if not model.allows(model.start):
         return outcome
     (kept, found), misses = model.measure(np.array([model.start, outcome.x]), 1e-9)
-    return (
-        outcome._replace(x=model.start) if not misses[0] and kept <= found + 1e-12 * abs(found) else outcome
-    )
+    is_as_good = not misses[0] and kept <= found + 1e-12 * abs(found)
+    return outcome._replace(x=model.start) if is_as_good else outcome
 
 
 def _verified(statement: Statement, outcome: Outcome, run: Run) -> Notice | None:

@@ -212,3 +212,8 @@ def test_kinks_that_are_not_convex_are_exact_between_bounds(seed):
     for goal, expected in (("max", values.max()), ("min", values.min())):
         solution = solved({"B1": formula}, f"{goal} B1", "A1:A2", "A1:A2 <= 10", non_negative=True)
         assert (solution.status, solution.objective) == ("optimal", pytest.approx(expected))
+
+
+def test_a_restart_does_not_displace_an_optimum_where_every_slope_vanishes():
+    cells = {"B1": "=2*MAX(A1^2,A2^2)", "B2": "=2-2*A1"}
+    assert solved(cells, "min B1", "A1:A3", "A1:A3 <= 5", "A1:A3 >= -4", "B2 >= 2").objective == 0
