@@ -10,6 +10,9 @@ from excelml.book.cells import Block, Cells
 from excelml.formula.address import Area
 from excelml.formula.tree import Node
 
+# How much larger a date's serial number is in the 1900 calendar than in the 1904 one.
+DAYS_BEFORE_1904 = 1462
+
 
 class DefinedName(NamedTuple):
     """`formula` is relative to cell A1. A name with no `sheet` belongs to the whole workbook."""

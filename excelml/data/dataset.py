@@ -125,8 +125,7 @@ class Dataset(NamedTuple):
 
     `labels` are shown beside the data and never fitted: identifiers, and re-codings of the target.
     Without a supervised model there is no `target`, and `colour` may hold a column for the charts.
-    `order` names all these columns from left to right as the source had them. `notes` are the
-    assumptions, as sentences to print; `warnings` are those that lose or alter data.
+    `notes` are the assumptions, as sentences to print; `warnings` are those that lose or alter data.
     """
 
     source: str
@@ -135,7 +134,6 @@ class Dataset(NamedTuple):
     target: Target | None
     colour: Column | None
     labels: tuple[Column, ...]
-    order: tuple[str, ...]
     split: Split
     dropped: Dropped
     notes: tuple[str, ...]

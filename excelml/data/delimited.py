@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import csv
 import io
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, count, islice, pairwise, tee
+from itertools import accumulate, islice, pairwise, tee
 from typing import TextIO
 
 import numpy as np
 
-from excelml.book.values import Floats, Indices
+from excelml.book.values import Indices
+from excelml.data.column_reader import ColumnReader
 from excelml.data.header import HEAD_ROWS, describe_header, find_header, is_value
-from excelml.data.spelling import fold, is_code, means_no_number, read_numeral
-from excelml.data.table import MAX_ROWS, Codes, RawColumn, Table, check_size, no_codes, quoted
+from excelml.data.table import MAX_ROWS, Table, check_size, quoted
 from excelml.data.trim import no_rows, trim
 from excelml.errors import InputError
 
@@ -46,7 +45,7 @@ def read_delimited(name: str, text: str) -> Table:
         empty = text.count("\n\n") + text.count("\n\r") if lines > MAX_ROWS else 0
         check_size(name, lines - starts[header.start] - empty, width)
 
-    readers = [_ColumnReader([row[n] for row in sample if n < len(row)]) for n in range(width)]
+    readers = [ColumnReader([row[n] for row in sample if n < len(row)]) for n in range(width)]
     first = starts[header.start]
     last = lines + 1 - text.count("\n", len(text.rstrip()))
     # NumPy does not see a quote that follows a space.
@@ -67,76 +66,6 @@ def split_rows(name: str, text: str) -> tuple[list[list[str]], str]:
     separator, skipped = _find_separator(content)
     batches = _records(name, content, separator, skipped + 1, _CELLS_AT_ONCE)
     return [row for rows, _ in batches for row in rows], separator
-
-
-class _ColumnReader:
-    """Reads plain numbers at once where a sample leaves no doubt about them, and keeps the rest as text."""
-
-    def __init__(self, sample: Sequence[str]) -> None:
-        self.mark = _plain_mark(sample)
-        self.restart()
-
-    def restart(self) -> None:
-        self.texts: defaultdict[str, int] = defaultdict(count().__next__)
-        self.numbers: list[Floats] = []
-        self.codes: list[Codes] = []
-
-    def add(self, cells: Sequence[str]) -> None:
-        if self.mark is None:
-            self.add_codes(np.fromiter(map(self.texts.__getitem__, cells), np.int32, len(cells)))
-            return
-        if (numbers := self._plain_numbers(cells)) is not None:
-            self.add_numbers(numbers)
-            return
-        is_plain = re.compile(rf" *-?\d+{f'(?:[{self.mark}][0-9]+)?' if self.mark else ''} *").fullmatch
-        codes = [-1 if is_plain(cell) else self.texts[cell] for cell in cells]
-        plain = [
-            cell.replace(",", ".") if code < 0 else "nan" for cell, code in zip(cells, codes, strict=True)
-        ]
-        self.numbers.append(np.array(plain, dtype=np.float64))
-        self.codes.append(np.array(codes, dtype=np.int32))
-
-    def _plain_numbers(self, cells: Sequence[str]) -> Floats | None:
-        joined = "\0".join(cells)
-        if "_" in joined or (self.mark != "." and "." in joined):  # float() would take 2024_01
-            return None
-        if self.mark == ",":
-            cells = joined.replace(",", ".").split("\0")
-        try:
-            return np.array([cell or "nan" for cell in cells] if "" in cells else cells, dtype=np.float64)
-        except ValueError:
-            return None
-
-    def add_numbers(self, numbers: Floats) -> None:
-        self.numbers.append(numbers)
-        self.codes.append(no_codes(len(numbers)))
-
-    def add_codes(self, codes: Codes) -> None:
-        self.numbers.append(np.broadcast_to(np.nan, len(codes)))
-        self.codes.append(codes)
-
-    def column(self, name: str, place: int) -> RawColumn:
-        numbers = np.concatenate(self.numbers) if len(self.numbers) > 1 else self.numbers[0]
-        codes = np.concatenate(self.codes) if self.texts else no_codes(len(numbers))
-        column = RawColumn(name, place, numbers, codes, list(self.texts), self.mark or "")
-        self.restart()
-        return column
-
-
-def _plain_mark(sample: Sequence[str]) -> str | None:
-    """The decimal mark of a column of bare numbers, or "" for whole ones. None if there is any doubt."""
-    cells = [cell.strip() for cell in sample]
-    cells = [cell for cell in cells if cell[-1:].isdigit() or not means_no_number(fold(cell))]
-    if all(cell.removeprefix("-").isdecimal() for cell in cells):
-        return None if not cells or any(map(is_code, cells)) else ""
-    if "".join(cells).strip("0123456789+-eE.,"):
-        return None
-    for cell in cells:
-        if (numeral := read_numeral(cell)) is None:
-            return None
-        if numeral.comma is None or numeral.point is None:
-            return "." if numeral.comma is None else ","
-    return None
 
 
 def _stream(content: bytes, first_line: int = 1) -> TextIO:
@@ -231,9 +160,7 @@ def _has_row_names(content: bytes, first_line: int, sample: Sequence[Sequence[st
     return is_quoted and len({row[0] for row in sample}) == len(sample) and all(row[-1] for row in sample)
 
 
-def _read_regular(
-    content: bytes, separator: str, first: int, last: int, readers: list[_ColumnReader]
-) -> bool:
+def _read_regular(content: bytes, separator: str, first: int, last: int, readers: list[ColumnReader]) -> bool:
     """Read with NumPy's faster splitter, if each line is one full row whose numbers are as sampled."""
     if any(reader.mark == "," for reader in readers):
         return False
@@ -259,7 +186,7 @@ def _read_regular(
     return True
 
 
-def _read_any(name: str, content: bytes, separator: str, first: int, readers: list[_ColumnReader]) -> Indices:
+def _read_any(name: str, content: bytes, separator: str, first: int, readers: list[ColumnReader]) -> Indices:
     width, total = len(readers), 0
     all_lines = []
     for rows, lines in _records(name, content, separator, first, max(_CELLS_AT_ONCE // width, 100)):

@@ -3,25 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date, datetime, time
 
 import numpy as np
 
-from excelml.book.values import BLANK, Floats, Indices, Mask, Value, bits, box, is_blank, unbox
+from excelml.book.values import Floats, Indices, Mask, Value, bits, box, is_blank, unbox
 from excelml.data.column import level_text
 from excelml.data.dates import date_text
 from excelml.data.header import HEAD_ROWS, Header, describe_header, find_header
 from excelml.data.table import RawColumn, Table, check_size, no_codes
 from excelml.data.trim import no_rows, trim
-
-
-def table_from_rows(rows: Sequence[Sequence[Value | int | date | time]], name: str = "the table") -> Table:
-    """Rows of Python values, header included. They may differ in length."""
-    cells = np.full((len(rows), max(map(len, rows), default=0)), BLANK)
-    for position, row in enumerate(rows):
-        values = (value.isoformat() if isinstance(value, date | datetime | time) else value for value in row)
-        cells[position, : len(row)] = [box(value) for value in values]
-    return table_from_cells(cells, name)
 
 
 def table_from_cells(

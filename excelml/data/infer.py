@@ -12,11 +12,13 @@ from excelml.book.values import Floats, Mask
 from excelml.data.column import Column, Kind, Level, level_text
 from excelml.data.dates import Moment, compact_dates, date_format, read_moment
 from excelml.data.header import is_value
+from excelml.data.screen import is_named_identifier
 from excelml.data.spelling import (
     ANSWERS,
     TRUTH,
     Numeral,
     fold,
+    is_code,
     means_no_number,
     means_no_value,
     read_numeral,
@@ -34,6 +36,9 @@ def type_column(table: Table, raw: RawColumn, notes: list[str], kind: Kind | Non
     """Type a column as `kind`, or as what most of its cells are. Assumptions are added to `notes`."""
     if raw.fault:
         raise InputError("cannot-compute", raw.fault)
+    code = next(filter(is_code, map(str.strip, raw.texts[:_TEXTS_SAMPLED])), None)
+    if code and kind is Kind.CATEGORY:
+        return as_text(raw, notes)
     if not raw.texts:
         column = _from_numbers(raw, raw.numbers, notes, kind)
         return column.as_category() if kind is Kind.CATEGORY else column
@@ -58,6 +63,11 @@ def type_column(table: Table, raw: RawColumn, notes: list[str], kind: Kind | Non
         is_word &= kind in (None, Kind.CATEGORY)
     if not is_word.any():
         column = _from_numbers(raw, _numbers(table, raw, numerals, notes), notes, kind)
+        if code and kind is None and not is_named_identifier(raw.name):
+            notes.append(
+                f"Column '{raw.name}' is read as numbers. If {quoted(code)} is a code, name the column with "
+                "--categorical."
+            )
         return column.as_category() if kind is Kind.CATEGORY else column
     if kind is Kind.CATEGORY:
         return as_text(raw, notes)

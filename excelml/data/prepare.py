@@ -10,15 +10,16 @@ import numpy as np
 from excelml.book.values import Indices, Mask
 from excelml.data import screen
 from excelml.data.column import Column, Kind, Level, level_text
-from excelml.data.dataset import Choices, Dataset, Dropped, FillRule, Target
+from excelml.data.dataset import Choices, Dataset, FillRule, Target
 from excelml.data.features import describe_feature, learn_feature, listed_levels
+from excelml.data.incomplete import describe_dropped, dropped_rows, too_few_rows
 from excelml.data.match import find_level
 from excelml.data.roles import assign_roles, left_out
 from excelml.data.splits import Split, split_rows
-from excelml.data.table import Table, listed, quoted
+from excelml.data.table import Table, quoted
 from excelml.errors import InputError, Notice
 
-_ROWS_NAMED = 5
+_REASONS_GIVEN = 5
 
 
 def prepare(table: Table, choices: Choices | None = None) -> Dataset:
@@ -37,11 +38,11 @@ def prepare(table: Table, choices: Choices | None = None) -> Dataset:
     kept = np.ones(len(table.lines), dtype=np.bool_)
     for column in needed:
         kept &= ~column.missing
-    dropped = _dropped(kept, table, needed, whole_target, [*inputs, *([outcome] if outcome else [])])
+    dropped = dropped_rows(kept, table, needed, whole_target, [*inputs, *([outcome] if outcome else [])])
     if np.count_nonzero(kept) < 2:
-        raise _too_few_rows(table, dropped)
+        raise too_few_rows(table, dropped)
     if dropped.lines:
-        warnings.append(_describe_dropped(table, dropped, whole_target))
+        warnings.append(describe_dropped(table, dropped, whole_target))
         inputs, labels = [column.take(kept) for column in inputs], [column.take(kept) for column in labels]
         outcome = outcome and outcome.take(kept)
 
@@ -59,7 +60,6 @@ def prepare(table: Table, choices: Choices | None = None) -> Dataset:
     if not features:
         raise _no_features(table, [*notes, *(warning.message for warning in warnings)])
     notes += [note for feature in features for note in describe_feature(feature)]
-    used = {column.name for column in (*inputs, *labels, *([outcome] if outcome else []))}
     return Dataset(
         source=table.name,
         lines=table.lines[kept],
@@ -67,7 +67,6 @@ def prepare(table: Table, choices: Choices | None = None) -> Dataset:
         target=target,
         colour=None if target else outcome,
         labels=tuple(labels),
-        order=tuple(name for name in table.names if name in used),
         split=split,
         dropped=dropped,
         notes=tuple(notes),
@@ -140,53 +139,8 @@ def _describe_target(target: Target) -> str:
     return f"{name} is taken as a quantity." + " Give --classes if its numbers are labels." * bool(has_few)
 
 
-def _dropped(
-    kept: Mask, table: Table, needed: list[Column], target: Target | None, used: list[Column]
-) -> Dropped:
-    rows = np.flatnonzero(~kept)
-    faults: list[list[str]] = [[] for _ in rows]
-    for column in needed:
-        values, missing, infinite = (
-            column.values[rows],
-            f"'{column.name}' is missing",
-            f"'{column.name}' is infinite",
-        )
-        for position in np.flatnonzero(~np.isfinite(values)).tolist():
-            faults[position].append(missing if np.isnan(values[position]) else infinite)
-
-    def mean(among: Mask) -> float | None:
-        if target is None or (target.classes and target.positive is None):
-            return None
-        known = target.y[among & ~target.column.missing]
-        return float(known.mean()) if len(known) else None
-
-    counts = {column.name: int(np.count_nonzero(column.missing)) for column in used}
-    return Dropped(table.lines[rows].tolist(), list(map(", ".join, faults)), mean(kept), mean(~kept), counts)
-
-
-def _describe_dropped(table: Table, dropped: Dropped, target: Target | None) -> Notice:
-    count = len(dropped.lines)
-    first = zip(dropped.lines[:_ROWS_NAMED], dropped.reasons, strict=False)
-    named = "; ".join(f"{table.line_word} {line} ({reason})" for line, reason in first)
-    more = f"; and {count - _ROWS_NAMED:,} more" if count > _ROWS_NAMED else ""
-    message = f"Left out {count:,} of {len(table.lines):,} rows for missing values: {named}{more}."
-    if target and dropped.dropped_mean is not None:
-        what = "mean" if target.positive is None else f"share of {quoted(level_text(target.positive))}"
-        message += (
-            f" The {what} in '{target.name}' is {dropped.kept_mean:.4g} in the rows kept and "
-            f"{dropped.dropped_mean:.4g} in those left out. --fill keeps rows whose target is known."
-        )
-    return Notice("dropped-rows", message)
-
-
-def _too_few_rows(table: Table, dropped: Dropped) -> InputError:
-    gaps = [name for name, count in sorted(dropped.missing.items(), key=lambda item: -item[1]) if count]
-    advice = f"Values are missing in {listed(gaps)}: use --fill or --drop." if gaps else "Add more."
-    return InputError("too-few-rows", f"{table.name} has fewer than 2 complete rows. {advice}")
-
-
 def _no_features(table: Table, said: list[str]) -> InputError:
-    reasons = [note for note in said if note.startswith("Column '")][:_ROWS_NAMED]
+    reasons = [note for note in said if note.startswith("Column '")][:_REASONS_GIVEN]
     advice = "Name one with -x." if len(table.columns) > 1 else "It has only one column: check its separator."
     return InputError(
         "no-features", " ".join([f"{table.name} has no column to use as a feature.", *reasons, advice])

@@ -156,11 +156,12 @@ def _target(
         and not as_classes
         and (screen.is_identifier(raw, column) or screen.is_free_text(column))
     ):
+        reason = f"the limit is {MAX_CLASSES}" if len(column.levels) > MAX_CLASSES else "they hardly repeat"
         raise InputError(
             "too-many-classes",
             f"The target '{raw.name}' of {table.name} has {len(column.levels):,} different values in "
-            f"{len(known):,} rows: too many to be classes (the limit is {MAX_CLASSES}). Name the "
-            "column to predict with -t.",
+            f"{len(known):,} rows: too many to be classes, since {reason}. Name the column to "
+            "predict with -t.",
         )
     return column
 

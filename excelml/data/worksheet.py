@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from excelml.book.values import Floats, box_text
-from excelml.book.workbook import Sheet
+from excelml.book.workbook import DAYS_BEFORE_1904, Sheet
 from excelml.data.grid import table_from_cells
 from excelml.data.spelling import tidy
 from excelml.data.table import RawColumn, Table, check_size, listed
@@ -13,7 +13,7 @@ from excelml.data.trim import no_rows
 from excelml.engine.engine import Engine
 from excelml.errors import InputError
 from excelml.formula.address import Area
-from excelml.xlsx.read import DAYS_BEFORE_1904, WorkbookFile
+from excelml.xlsx.read import WorkbookFile
 
 _WIDEST_GAP = 256
 

@@ -6,6 +6,8 @@ import re
 from datetime import date
 from typing import NamedTuple
 
+from excelml.book.workbook import DAYS_BEFORE_1904
+
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 SECONDS_A_DAY = 86_400
 _EPOCH = date(1899, 12, 30).toordinal()
@@ -38,12 +40,12 @@ class Calendar(NamedTuple):
         years, month = divmod(year * 12 + month - 1, 12)
         cycles, year = divmod(years - 1, 400)
         first = date(year + 1, month + 1, 1).toordinal() + cycles * _DAYS_IN_400_YEARS - _EPOCH
-        return first + day - 1 - (1462 if self.date1904 else first <= 60)
+        return first + day - 1 - (DAYS_BEFORE_1904 if self.date1904 else first <= 60)
 
     def day(self, serial: int) -> Day:
         if not self.date1904 and serial <= 60:
             return Day(1900, 1, serial) if serial <= 31 else Day(1900, 2, serial - 31)
-        found = date.fromordinal(serial + _EPOCH + 1462 * self.date1904)
+        found = date.fromordinal(serial + _EPOCH + DAYS_BEFORE_1904 * self.date1904)
         return Day(found.year, found.month, found.day)
 
     def weekday(self, serial: int) -> int:

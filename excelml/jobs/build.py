@@ -92,6 +92,7 @@ def _default_output(path: str | None) -> Path:
 
 
 def command_line(source: str, options: Mapping[str, Any], *more: str) -> str:
+    source = os.path.join(os.curdir, source) if source.startswith("-") else source
     return " ".join(map(_quoted, ["excelml", "build", source, *arguments(options), *more]))
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from excelml.book.values import CellError, Floats, Value, box, is_blank, is_number, is_text, unbox
+from excelml.book.workbook import DAYS_BEFORE_1904
 from excelml.engine.engine import Engine
 from excelml.errors import InputError
 from excelml.formula.address import Area
 from excelml.jobs.cell_text import Typed
 from excelml.jobs.input_layout import body_of, cannot_set, in_sheet_order, size_text
-from excelml.xlsx.read import DAYS_BEFORE_1904
 
 MAX_CELLS = 20_000_000
 _LONGEST_TEXT = 32_767

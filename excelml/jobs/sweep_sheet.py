@@ -23,6 +23,7 @@ from excelml.book.values import (
     unbox,
     unbox_all,
 )
+from excelml.book.workbook import DAYS_BEFORE_1904
 from excelml.formula.address import Area
 from excelml.jobs.solve_results import aim_text
 from excelml.jobs.sweep_plan import Answer, Question
@@ -36,7 +37,6 @@ _MOST_LINES, _MOST_WATCH_CHARTS, _MOST_MARKED, _MOST_BARS = 8, 4, 60, 40
 _COLUMNS_BESIDE_CHARTS = 8
 _LONGEST_LABEL = 60
 _DATE = "yyyy-mm-dd"
-_DAYS_BEFORE_1904 = 1462
 
 
 class Column(NamedTuple):
@@ -61,7 +61,7 @@ def sweep_sheet(
             return []
         dates = np.concatenate([file.date_cells(area).ravel() for area in areas])
         if file.book.date1904:
-            values = np.where(dates & is_number(values), values + _DAYS_BEFORE_1904, values)
+            values = np.where(dates & is_number(values), values + DAYS_BEFORE_1904, values)
         formats = [_DATE if is_date else None for is_date in dates]
         cells = page.define(name, table.column(titles, values, role, format=formats))
         return [Column(*column) for column in zip(titles, cells.columns, values.T, strict=True)]

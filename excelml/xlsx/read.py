@@ -14,7 +14,7 @@ import numpy as np
 
 from excelml.book.cells import Block
 from excelml.book.values import Mask, is_blank, is_number
-from excelml.book.workbook import Book, DefinedName, Sheet, Table
+from excelml.book.workbook import DAYS_BEFORE_1904, Book, DefinedName, Sheet, Table
 from excelml.errors import InputError, Notice
 from excelml.formula.address import Area, cell_name
 from excelml.xlsx import markup
@@ -30,7 +30,6 @@ from excelml.xlsx.strings import SharedStrings
 
 # Below this size the XML parser is as quick as the scan.
 _SCAN_FROM = 12_000
-DAYS_BEFORE_1904 = 1462
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+[0-9]+:[A-Z]+[0-9]+)""")
 # What XlsxWriter and PhpSpreadsheet claim as the version of Excel that last calculated.
 _BORROWED_CALCULATION_IDS = ("124519", "999999")

@@ -111,3 +111,10 @@ def test_help_names_every_model(run):
 def test_python_refuses_an_unknown_option():
     with pytest.raises(TypeError, match="'tests_size'"):
         excelml.build(SPA, tests_size=0.2)
+
+
+def test_the_remedy_for_separation_works_whatever_the_names(run, tmp_path):
+    pd.DataFrame({"-x": range(6), "it's $y": [0, 0, 0, 1, 1, 1]}).to_csv(tmp_path / "-a b.csv", index=False)
+    refused = run("""build -x -x -t "it's $y" -- '-a b.csv'""")
+    assert refused.exit_code == 1
+    assert run(refused.stderr.partition(": excelml ")[2]).exit_code == 0

@@ -26,7 +26,6 @@ def test_spa_needs_no_option():
     dataset = prepare(read_table(PROJECT / "workbooks/spa.csv"))
     assert (names(dataset.features), names(dataset.labels)) == (["age"], ["choice"])
     assert (dataset.target.name, dataset.target.positive, dataset.target.y.sum()) == ("is_spa", 1, 12)
-    assert dataset.order == ("age", "choice", "is_spa")
     assert "The target is 'is_spa'" in dataset.notes[0]
     assert "'choice'" in dataset.notes[1]
 
@@ -217,3 +216,11 @@ def test_new_rows_are_read_as_the_old_ones(table_of, known):
 def test_new_rows_that_do_not_fit(table_of, known, text, message):
     with pytest.raises(InputError, match=message):
         match_columns(table_of(text), known)
+
+
+def test_codes_keep_their_zeros_and_their_digits(dataset_of):
+    codes = ["1", "01", "12345678901234567", "12345678901234568"]
+    text = "zone,y\n" + "".join(f"{code},{n}\n" for n, code in enumerate(codes * 2))
+    [zone] = dataset_of(text, categorical=["zone"]).features
+    assert sorted(zone.column.levels) == sorted(codes)
+    assert any("'01' is a code" in note for note in dataset_of(text).notes)

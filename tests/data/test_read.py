@@ -10,9 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from excelml.book.values import CellError
 from excelml.data.dataset import Choices
-from excelml.data.grid import table_from_rows
 from excelml.data.prepare import prepare
 from excelml.data.read import read_table
 from excelml.errors import InputError
@@ -117,20 +115,6 @@ def test_a_dataframe_names_a_stray_word_by_position(typed):
 def test_not_a_dataframe_with_rows(source):
     with pytest.raises(InputError):
         read_table(source)
-
-
-def test_rows_of_values(typed):
-    rows = [
-        ["Title"],
-        [],
-        ["x", "on", "day"],
-        [1, True, date(2024, 1, 31)],
-        ["2", False],
-        [CellError.NA, True],
-    ]
-    table = table_from_rows(rows)
-    assert table.lines.tolist() == [4, 5, 6]
-    assert typed(table) == {"x": [1, 2, None], "on": [True, False, True], "day": [45322, None, None]}
 
 
 ODD_CELLS = [
