@@ -50,13 +50,12 @@ def sample(rows: int, features: int, predicts: str | None) -> Sample:
         np.arange(rows),
         tuple(Feature(padded(inputs[n % len(inputs)], f"feature {n + 1}")) for n in range(features)),
         Target(padded(targets[0], "target")) if targets else None,
-        None,
-        (),
-        (),
-        split_rows(rows, None),
-        Dropped([], [], None, None, {}),
-        (),
-        (),
+        colour=None,
+        labels=(),
+        split=split_rows(rows, None),
+        dropped=Dropped([], [], None, None, {}),
+        notes=(),
+        warnings=(),
     )
     columns = [*inputs, *targets]
     return Sample([column.name for column in columns], np.column_stack([c.cells for c in columns]), dataset)
