@@ -63,7 +63,7 @@ class Expansion:
         return np.where(np.where(prices > 0, at_lower, at_upper), prices, 0.0)
 
     def _made_convex(self, prices: Floats) -> Floats:
-        """Curvature across a bound or row that holds is of no account. What else curves down is turned up."""
+        """Curvature across a bound or row that holds is of no account. The rest is turned upwards."""
         hessian, _, rows, (lower, upper) = self.problem
         is_held = (prices != 0) | (lower == upper)
         free = ~is_held[: self.model.size]
@@ -81,7 +81,7 @@ class Expansion:
         return turned
 
     def was_overpriced(self, step: Step) -> bool:
-        """Whether the Hessian came from far higher prices than the step's, which makes any step look small."""
+        """Whether the Hessian came from far higher prices than the step's, so that any step looks small."""
         lengths = np.abs(self.rows).sum(axis=1)
         return bool(np.abs(self.row_prices) @ lengths > 10 * np.abs(step.duals.rows) @ lengths)
 

@@ -148,6 +148,8 @@ class LinearProgram:
         )
 
     def ranges(self) -> Ranges | None:
+        if not len(self.matrices.rows.values):
+            return self._ranges_without_rows()
         ranging = self.highs.getRanging()[1]
         if not ranging.valid:
             return None
@@ -167,6 +169,17 @@ class LinearProgram:
             _room(self.matrices.costs, *(end * self.cost_unit / self.units for end in costs)),
             _room(*(side * self.row_units for side in (limits, lowest, highest))),
         )
+
+    def _ranges_without_rows(self) -> Ranges:
+        """HiGHS gives none. Each variable stays on its bound until its cost changes sign."""
+        x, (_, costs, _, limits, (lower, upper), _) = self.point(), self.matrices
+        cost_ends = np.where(x == upper, -np.inf, 0.0), np.where(x == lower, np.inf, 0.0)
+        limit_ends = (
+            np.where(np.isfinite(limits.upper), 0.0, -np.inf),
+            np.where(np.isfinite(limits.lower), 0.0, np.inf),
+        )
+        stated = np.where(np.isfinite(limits.lower), *limits)
+        return Ranges(costs, _room(costs, *cost_ends), _room(stated, *limit_ends))
 
 
 def _room(values: Floats, lowest: Floats, highest: Floats) -> tuple[Floats, Floats]:

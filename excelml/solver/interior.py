@@ -57,7 +57,7 @@ class _CentralPath:
 
     def _values(self, p: Floats) -> Floats:
         values: Floats = np.concatenate([p, self.rows @ p])[self.places]
-        return self.signs * values
+        return np.asarray(self.signs * values)
 
     def _summed(self, each: Floats) -> Floats:
         return np.bincount(self.places, each, len(self.bounds.lower)).astype(np.float64)

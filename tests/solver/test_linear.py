@@ -245,3 +245,8 @@ def test_a_linear_model_does_not_import_scipy():
         "assert 'scipy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True, cwd=PROJECT)
+
+
+def test_a_model_with_only_bounds_has_ranges_too():
+    solution = solved({"B1": "=3*A1-2*A2"}, "max B1", "A1:A2", "A1:A2 >= 1", "A1:A2 <= 4", sensitivity=True)
+    assert [line[-4:] for line in solution.report.variables] == [(3, 3, math.inf, 3), (-2, -2, 2, math.inf)]
