@@ -92,6 +92,7 @@ class Evaluation:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.locals: dict[str, Outcome] = {}
+        self._named: dict[tuple[str | None, str], Outcome] = {}
 
     def cell_values(self, formula: Node, mode: Mode) -> Tensor:
         """What the formula leaves in its cells. Under `Mode.ARRAY` each may see a whole array."""
@@ -148,7 +149,13 @@ class Evaluation:
             return self.locals[node.name.lower()]
         defined = self.reading.book.name(node.name, node.sheet or self.reading.area.sheet)
         if defined is not None:
-            return self.outcome(defined.formula, Mode.ARRAY)
+            key = defined.sheet, defined.name
+            if key not in self._named:
+                # A LET around this use of the name means nothing inside its definition.
+                outer, self.locals = self.locals, {}
+                self._named[key] = self.outcome(defined.formula, Mode.ARRAY)
+                self.locals = outer
+            return self._named[key]
         if self.reading.book.table(node.name):
             return addressing.table_cells(self.reading, TableRef(node.name, (), (), node.name))
         return tensor(v.NAME)

@@ -31,9 +31,14 @@ class Sparse(NamedTuple):
 
     @classmethod
     def from_dense(cls, matrix: Floats) -> Sparse:
+        height, width = matrix.shape
+        if matrix.all():
+            return cls(
+                np.arange(height + 1) * width, np.tile(np.arange(width), height), matrix.flatten(), width
+            )
         rows, columns = np.nonzero(matrix)
-        starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
-        return cls(starts, columns, matrix[rows, columns], matrix.shape[1])
+        starts = np.searchsorted(rows, np.arange(height + 1))
+        return cls(starts, columns, matrix[rows, columns], width)
 
     @property
     def height(self) -> int:
@@ -43,6 +48,20 @@ class Sparse(NamedTuple):
     def rows(self) -> Indices:
         """The row of each entry."""
         return np.repeat(np.arange(self.height), np.diff(self.starts))
+
+    @property
+    def is_diagonal(self) -> bool:
+        """Whether each row has one entry, to the right of the last row's."""
+        return bool((np.diff(self.starts) == 1).all() and (np.diff(self.columns) > 0).all())
+
+    def narrowed(self) -> tuple[Indices, Sparse]:
+        """The columns that hold entries, and the matrix of those alone."""
+        is_used = np.zeros(self.width, np.bool_)
+        is_used[self.columns] = True
+        used = np.flatnonzero(is_used)
+        if len(used) == self.width:
+            return used, self
+        return used, self._replace(columns=(is_used.cumsum() - 1)[self.columns], width=len(used))
 
     def take(self, rows: Indices) -> Sparse:
         firsts = self.starts[rows]
@@ -64,9 +83,9 @@ class Sparse(NamedTuple):
         return csr_array((self.values, self.columns, self.starts), (self.height, self.width))
 
     def dense(self) -> Floats:
-        matrix = np.zeros((self.height, self.width))
-        matrix[self.rows, self.columns] = self.values
-        return matrix
+        matrix = np.zeros(self.height * self.width)
+        matrix[self.rows * self.width + self.columns] = self.values
+        return matrix.reshape(self.height, self.width)
 
 
 class Link:
@@ -102,18 +121,21 @@ class Link:
         pushed: Floats = np.vecdot(grouped, weights.reshape(-1, self.group))
         return pushed
 
-    def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
-        """Carry one row of slopes per input element; returns unsummed entries of the output's rows."""
+    def push_sparse(self, slopes: Sparse) -> Sparse:
+        """Carry one row of slopes per input element to the outputs in `rows`."""
+        size = (slopes.height if self.index is None else len(self.index)) // self.group
         if self.weights is None or self.weights.all():
             slopes = slopes if self.index is None else slopes.take(self.index)
-            slopes, rows = slopes if self.weights is None else slopes.scaled(self.weights), slopes.rows
+            slopes = slopes if self.weights is None else slopes.scaled(self.weights)
+            if self.group == 1:
+                return slopes
+            rows = slopes.rows // self.group
         else:
             # Most weights are zero under a mask such as (range="x"), so those rows are never copied.
             kept = np.flatnonzero(self.weights)
             slopes = slopes.take(kept if self.index is None else self.index[kept]).scaled(self.weights[kept])
-            rows = kept[slopes.rows]
-        rows = rows // self.group
-        return rows if self.rows is None else self.rows[rows], slopes.columns, slopes.values
+            rows = kept[slopes.rows] // self.group
+        return Sparse.summed(rows, slopes.columns, slopes.values, size, slopes.width)
 
     def pull(self, adjoint: Floats, size: int) -> Floats:
         """Carry the output's adjoint back to an input of this size."""

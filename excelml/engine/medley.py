@@ -12,7 +12,7 @@ from excelml.book import values as v
 from excelml.book.cells import Block, Entry
 from excelml.book.values import Indices
 from excelml.formula.address import Area
-from excelml.formula.tree import Call, Chain, Constant, Node, Ref, Unary, walk
+from excelml.formula.tree import Call, Chain, Constant, Node, Ref, Unary
 
 MIN_RUN = 200
 MIN_BATCH = 8
@@ -49,25 +49,30 @@ class Batch(NamedTuple):
         return rebuilt(self.formula)  # type: ignore[no-any-return]
 
 
-def _shape_and_leaves(cell: Block) -> tuple[tuple[object, ...], list[float]]:
-    assert cell.formula is not None
-    shape: list[object] = []
-    leaves: list[float] = []
-    for node in walk(cell.formula):
-        if isinstance(node, Constant):
-            leaves.append(v.box(node.value))
-            shape.append(None)
-        elif isinstance(node, Ref):
-            sheet, top, left, bottom, right = node.area(*cell.area[:3])
-            leaves += top, left, bottom, right
-            shape.append((sheet, node.last_sheet, bottom - top, right - left))
-        elif isinstance(node, Chain):
-            shape.append(node.operators)
-        elif isinstance(node, Call):
-            shape.append((node.name, len(node.arguments)))
-        else:
-            shape.append(node.operator if isinstance(node, Unary) else node)
-    return tuple(shape), leaves
+def _take_apart(node: Node, cell: Area, shape: list[object], leaves: list[float]) -> None:
+    """Append, in reading order, what cells of one batch share to `shape` and the rest to `leaves`."""
+    if type(node) is Constant:
+        leaves.append(node.value if type(node.value) is float else v.box(node.value))
+        shape.append(None)
+    elif type(node) is Ref:
+        top, left, bottom, right = node.sides(cell.top, cell.left)
+        if top > bottom or left > right:
+            _, top, left, bottom, right = node.area(*cell[:3])
+        leaves += top, left, bottom, right
+        shape.append((node.sheet or cell.sheet, node.last_sheet, bottom - top, right - left))
+    elif type(node) is Chain:
+        shape.append(node.operators)
+        for operand in node.operands:
+            _take_apart(operand, cell, shape, leaves)
+    elif type(node) is Call:
+        shape.append((node.name, len(node.arguments)))
+        for argument in node.arguments:
+            _take_apart(argument, cell, shape, leaves)
+    elif type(node) is Unary:
+        shape.append(node.operator)
+        _take_apart(node.operand, cell, shape, leaves)
+    else:
+        shape.append(node)
 
 
 class Medley(Block):
@@ -96,8 +101,11 @@ class Medley(Block):
             return [Batch(b.formula, b.rows[at], b.leaves[at]) for b, at in spans if at.start < at.stop]
         alike: dict[tuple[object, ...], tuple[Any, list[int], list[list[float]]]] = {}
         for cell in self.members:
-            shape, leaves = _shape_and_leaves(cell)
-            _, rows, all_leaves = alike.setdefault(shape, (cell.formula, [], []))
+            assert cell.formula is not None
+            shape: list[object] = []
+            leaves: list[float] = []
+            _take_apart(cell.formula, cell.area, shape, leaves)
+            _, rows, all_leaves = alike.setdefault(tuple(shape), (cell.formula, [], []))
             rows.append(cell.area.top)
             all_leaves.append(leaves)
         return [Batch(formula, np.array(rows), np.array(leaves)) for formula, rows, leaves in alike.values()]

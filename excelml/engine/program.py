@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from excelml.book import values as v
 from excelml.book.values import Floats
 from excelml.engine.arrange import is_error, join, reshape
-from excelml.engine.links import Link, Sparse
-from excelml.engine.slopes import Slopes, carry, seed, weighted_product
+from excelml.engine.links import Bend, Link, Sparse
+from excelml.engine.slopes import Basis, Slopes, add_products, carry, elements_of, seed
 from excelml.engine.tensor import Degree, Tensor, numeric, tensor
 from excelml.formula.address import Area
 
@@ -189,37 +189,36 @@ class Point:
 
     def hessian(self, weights: Floats) -> Floats:
         """The Hessian of the weighted sum of the outputs, as a dense matrix."""
-        steps, slopes = self.program.curved_steps, self._slopes
-        adjoints = self.adjoints(weights, steps)
-        # Half of the Hessian is summed, and its transpose added. Terms on the same bases are merged first.
+        # Terms on the same bases are merged. Half of the Hessian is summed, and its transpose added.
+        merged: dict[tuple[int, int], tuple[Basis, Basis, Floats]] = {}
         half = np.zeros((len(self.program.start),) * 2)
-        merged: dict[tuple[int, int], tuple[Floats | Sparse, Floats | Sparse, Floats]] = {}
         with np.errstate(all="ignore"):
-            for step in steps:
-                if step.op is None or step not in adjoints:
-                    continue
-                data = [self.data(x) for x in (step, *step.inputs)]
-                for i, j, rows, columns, bend in step.op.bends(
-                    adjoints[step], [x in slopes for x in step.inputs], *data
-                ):
-                    first, second = slopes[step.inputs[i]], slopes[step.inputs[j]]
-                    bend = bend * (0.5 if i == j else 1.0)
-                    # One at a time: two steep scales may overflow together before a tiny bend tames them.
-                    for scale, at in ((first.scale, rows), (second.scale, columns)):
-                        if scale is not None:
-                            bend *= scale if at is None else scale[at]
-                    if rows is None and columns is None:
-                        key = id(first.basis), id(second.basis)
-                        merged[key] = (
-                            first.basis,
-                            second.basis,
-                            bend + merged[key][2] if key in merged else bend,
-                        )
-                    else:
-                        half += weighted_product(first.basis, rows, second.basis, columns, bend)
-            for left, right, bend in merged.values():
-                half += weighted_product(left, None, right, None, bend)
+            for first, second, bend in self._bends(weights):
+                if bend.first_index is None and bend.second_index is None:
+                    key = id(first), id(second)
+                    merged[key] = first, second, bend.weights + (merged[key][2] if key in merged else 0.0)
+                else:
+                    bases = elements_of(first, bend.first_index), elements_of(second, bend.second_index)
+                    add_products(half, *bases, bend.weights)
+            for term in merged.values():
+                add_products(half, *term)
             return half + half.T
+
+    def _bends(self, weights: Floats) -> Iterator[tuple[Basis, Basis, Bend]]:
+        """Each step's second derivatives, weighted for half of the Hessian, between its inputs' bases."""
+        slopes, adjoints = self._slopes, self.adjoints(weights, self.program.curved_steps)
+        for step in self.program.curved_steps:
+            if step.op is None or step not in adjoints:
+                continue
+            data = [self.data(x) for x in (step, *step.inputs)]
+            for bend in step.op.bends(adjoints[step], [x in slopes for x in step.inputs], *data):
+                first, second = slopes[step.inputs[bend.first]], slopes[step.inputs[bend.second]]
+                scaled = bend.weights * (0.5 if bend.first == bend.second else 1.0)
+                # One at a time: two steep scales may overflow together before a tiny bend tames them.
+                for scale, index in ((first.scale, bend.first_index), (second.scale, bend.second_index)):
+                    if scale is not None:
+                        scaled *= scale if index is None else scale[index]
+                yield first.basis, second.basis, bend._replace(weights=scaled)
 
     def hidden_errors(self) -> list[Area]:
         """The cells in which IFERROR or ISERROR meets an error that depends on the variables."""

@@ -21,7 +21,7 @@ from excelml.engine.program import Program, as_row, steps_between
 from excelml.engine.scan import NoScan, Scan
 from excelml.engine.signals import NeedsConstant
 from excelml.engine.store import CHANGED, Computed, Store, having_read
-from excelml.engine.tensor import BLOCK_BUDGET, Arithmetic, Degree, Degrees, Op, Tensor
+from excelml.engine.tensor import BLOCK_BUDGET, Accumulation, Arithmetic, Degree, Degrees, Op, Tensor
 
 # Fewer cells are quicker one by one.
 MIN_CELLS = 100
@@ -71,13 +71,16 @@ class Recurrence:
             self._factored = state, (order, splu(matrix.tocsr()[order][:, order].tocsc(), "NATURAL", 0.0))
         return self._factored[1]
 
-    def degrees(self, settled: Floats, moved: Tensor) -> Degrees:
+    def degrees(self, settled: Floats, inputs: Sequence[Tensor]) -> Degrees:
+        """One degree for all the cells that the variables reach: the least that the rule keeps."""
+        moved = self.applied(Tensor(settled), inputs)
         varies = self.scan.spread(moved.degrees.ravel() > 0).reshape(settled.shape)
+        degrees: Degrees = 0
         degree, needed = 0, moved.highest_degree
         while needed > degree:
             degree = needed
-            degrees: Degrees = degree if varies.all() else varies * degree
-            needed = self.applied(Tensor(settled, Op(), degree=degrees)).highest_degree
+            degrees = degree if varies.all() else varies * degree
+            needed = self.applied(Tensor(settled, Op(), degree=degrees), inputs).highest_degree
         return degrees
 
     def solved(self) -> Tensor:
@@ -91,12 +94,12 @@ class Recurrence:
             raise NoScan
         if not moved.traced:
             return Tensor(settled)
-        frozen = Tensor(settled, _Settle(self), tuple(self.inputs), self.degrees(settled, moved))
+        frozen = Tensor(settled, _Settle(self), tuple(self.inputs), self.degrees(settled, self.inputs))
         if frozen.highest_degree == Degree.KINKED and settled.size <= MAX_KINKED_CELLS:
             raise NoScan
         state = frozen
         for _ in range(1 if frozen.highest_degree == Degree.AFFINE else 2):
-            state += _Correction(self)(self.applied(state) - state, frozen, *self.inputs)
+            state = _Correction(self)(state, self.applied(state) - state, frozen, *self.inputs)
         return state
 
 
@@ -112,23 +115,28 @@ class _Settle(Arithmetic):
         return np.reshape([self.recurrence.scan.run(point) for point in points], (len(points), 1, 1, 1, -1))
 
     def degree(self, *inputs: Tensor) -> Degrees:
-        return int(Degree.OPAQUE)
+        return self.recurrence.degrees(self.run(*(x.data for x in inputs)), inputs)
 
 
-class _Correction(Arithmetic):
-    """Zero, with the slope of (I - dF/ds)⁻¹ times its first input. The others are the point."""
+class _Correction(Accumulation):
+    """A state as it is, but with the added slope of (I - dF/ds)⁻¹ times a residual. The rest is the point."""
 
     def __init__(self, recurrence: Recurrence) -> None:
         self.recurrence = recurrence
 
     def run(self, *inputs: Floats) -> Floats:
-        return np.zeros_like(inputs[1])
+        return inputs[0]
 
     def degree(self, *inputs: Tensor) -> Degrees:
-        return inputs[1].degree
+        return inputs[2].degree
 
     def link(self, position: int, output: Floats, *inputs: Floats) -> Link | None:
-        return None if position else _Substitution(*self.recurrence.factors(inputs[1], inputs[2:]))
+        if position == 1:
+            return _Substitution(*self.recurrence.factors(inputs[2], inputs[3:]))
+        return None if position else Link()
+
+    def imbalance(self, output: Tensor, *inputs: Tensor) -> Tensor:
+        return self.recurrence.applied(output, inputs[3:]) - output
 
 
 class _Substitution(Link):
@@ -148,7 +156,7 @@ class _Substitution(Link):
     def push(self, tangents: Floats, scale: Floats | None) -> Floats:
         return self._solve(super().push(tangents, scale).T).T
 
-    def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
+    def push_sparse(self, slopes: Sparse) -> Sparse:
         rows, chunk = slopes.rows, max(1, 4 * BLOCK_BUDGET // slopes.height)
         entries = []
         for first in range(0, slopes.width, chunk):
@@ -158,7 +166,7 @@ class _Substitution(Link):
             solved = Sparse.from_dense(self._solve(dense))
             entries.append((solved.rows, solved.columns + first, solved.values))
         found_rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
-        return found_rows, columns, values
+        return Sparse.summed(found_rows, columns, values, slopes.height, slopes.width)
 
     def pull(self, adjoint: Floats, size: int) -> Floats:
         return self._solve(adjoint, "T")

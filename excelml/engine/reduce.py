@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from excelml.book import values as v
 from excelml.book.values import Floats, Indices
-from excelml.engine.arrange import flatten, transpose
+from excelml.engine.arrange import counted, flatten, rearrange, stack, transpose, where
 from excelml.engine.links import Bend, Link, Sparse, finite, spread_index
 from excelml.engine.tensor import (
+    Accumulation,
     Arithmetic,
     Degree,
     Degrees,
@@ -24,6 +25,7 @@ from excelml.engine.tensor import (
     check_size,
     highest,
     product_degree,
+    tensor,
 )
 
 # Past this, a matrix times a vector of variables repays importing SciPy's sparse product.
@@ -97,18 +99,19 @@ class _RunningLink(Link):
         rows = super().push(tangents, scale).reshape(len(tangents), -1, self.length)
         return rows.cumsum(axis=2).reshape(tangents.shape)
 
-    def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
+    def push_sparse(self, slopes: Sparse) -> Sparse:
         rows = slopes.rows
         later = self.length - rows % self.length
         entries = np.repeat(np.arange(len(rows)), later)
         steps = np.arange(len(entries)) - np.repeat(np.cumsum(later) - later, later)
-        return rows[entries] + steps, slopes.columns[entries], slopes.values[entries]
+        columns, values = slopes.columns[entries], slopes.values[entries]
+        return Sparse.summed(rows[entries] + steps, columns, values, slopes.height, slopes.width)
 
     def pull(self, adjoint: Floats, size: int) -> Floats:
         return adjoint.reshape(-1, self.length)[:, ::-1].cumsum(axis=1)[:, ::-1].ravel()
 
 
-class RunningSums(Arithmetic):
+class RunningSums(Accumulation):
     """Along each array row, the sum so far, skipping what `RowSums` skips."""
 
     def run(self, *inputs: Floats) -> Floats:
@@ -122,6 +125,10 @@ class RunningSums(Arithmetic):
 
     def link(self, position: int, output: Floats, *inputs: Floats) -> Link:
         return _RunningLink(output.shape[4])
+
+    def imbalance(self, output: Tensor, *inputs: Tensor) -> Tensor:
+        before = stack([tensor(0.0), rearrange(output, lambda data: data[..., :-1])], 4)
+        return before + where(counted(inputs[0]), inputs[0], 0.0) - output
 
     def is_linear(self, *inputs: Tensor) -> bool:
         return True
@@ -155,17 +162,19 @@ class _ProductLink(Link):
         moved = super().push(tangents, scale).reshape(-1, *self.factors[self.position].shape[1:])
         return (left @ moved if self.position else moved @ right).reshape(len(tangents), -1)
 
-    def push_sparse(self, slopes: Sparse) -> tuple[Indices, Indices, Floats]:
+    def push_sparse(self, slopes: Sparse) -> Sparse:
         left, right, shape = _terms(*self.factors)
         terms, weights = math.prod(shape), left if self.position else right
+        is_vector = slopes.height == shape[-1]
+        if is_vector and slopes.is_diagonal:
+            pushed = Sparse.from_dense(weights.reshape(-1, slopes.height) * slopes.values)
+            return pushed._replace(columns=slopes.columns[pushed.columns], width=slopes.width)
         if len(slopes.values) * terms > 4 * slopes.height * math.prod(self.shape) * slopes.width:
-            pushed = Sparse.from_dense(self.push(slopes.dense().T, None).T)
-        elif terms > _MANY_TERMS and slopes.height == shape[-1]:
-            pushed = Sparse.from_dense(weights.reshape(-1, slopes.height) @ slopes.for_scipy())
-        else:
-            index = _term_index(self.position, *self.factors)
-            return Link(index, finite(weights, shape), shape[-1]).push_sparse(slopes)
-        return pushed.rows, pushed.columns, pushed.values
+            return Sparse.from_dense(self.push(slopes.dense().T, None).T)
+        if is_vector and terms > _MANY_TERMS:
+            return Sparse.from_dense(weights.reshape(-1, slopes.height) @ slopes.for_scipy())
+        index = _term_index(self.position, *self.factors)
+        return Link(index, finite(weights, shape), shape[-1]).push_sparse(slopes)
 
     def pull(self, adjoint: Floats, size: int) -> Floats:
         left, right = self.factors

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from excelml.book.values import Floats, Indices
 from excelml.engine.links import Link, Sparse, product
+
+Basis: TypeAlias = Floats | Sparse
+# Fewer multiplications than this take less time dense than importing SciPy's sparse product does.
+_FEW_PRODUCTS = 50_000_000
 
 
 class Slopes(NamedTuple):
@@ -19,7 +23,7 @@ class Slopes(NamedTuple):
     elementwise steps shares one basis, so a column of likelihoods costs one matrix product in the Hessian.
     """
 
-    basis: Floats | Sparse
+    basis: Basis
     scale: Floats | None = None
 
     def sparse(self) -> Sparse:
@@ -47,9 +51,7 @@ def carry(parts: Sequence[tuple[Link, Slopes]], size: int) -> Slopes:
             return Slopes(basis, scales[0])
         return Slopes(basis, reduce(np.add, (np.ones(size) if scale is None else scale for scale in scales)))
     if isinstance(basis, Sparse):
-        entries = zip(*(link.push_sparse(slopes.sparse()) for link, slopes in parts), strict=True)
-        rows, columns, values = map(np.concatenate, entries)
-        return Slopes(Sparse.summed(rows, columns, values, size, basis.width))
+        return Slopes(_sparse_sum([(link.rows, link.push_sparse(x.sparse())) for link, x in parts], size))
     whole = np.zeros((len(basis), size))
     for link, (tangents, scale) in parts:
         assert not isinstance(tangents, Sparse)
@@ -60,21 +62,41 @@ def carry(parts: Sequence[tuple[Link, Slopes]], size: int) -> Slopes:
     return Slopes(whole)
 
 
-def weighted_product(
-    first: Floats | Sparse,
-    first_index: Indices | None,
-    second: Floats | Sparse,
-    second_index: Indices | None,
-    weights: Floats,
-) -> Floats:
-    """The sum over entries of weight times the outer product of two elements' slopes."""
-    if not isinstance(first, Sparse) and not isinstance(second, Sparse):
-        left = first if first_index is None else first[:, first_index]
-        return (left * weights) @ (second if second_index is None else second[:, second_index]).T
-    assert isinstance(first, Sparse)
-    assert isinstance(second, Sparse)
-    a = (first if first_index is None else first.take(first_index)).scaled(weights)
-    b = second if second_index is None else second.take(second_index)
-    if min(len(a.values), len(b.values)) > 0.05 * a.height * a.width:
-        return a.dense().T @ b.dense()
-    return np.asarray((a.for_scipy().T @ b.for_scipy()).toarray(), np.float64)
+def _sparse_sum(parts: Sequence[tuple[Indices | None, Sparse]], size: int) -> Sparse:
+    """The total of matrices that each give these rows of it, or all of them."""
+    if len(parts) == 1 and parts[0][0] is None and parts[0][1].values.all():
+        return parts[0][1]
+    entries = ((x.rows if rows is None else rows[x.rows], x.columns, x.values) for rows, x in parts)
+    rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+    return Sparse.summed(rows, columns, values, size, parts[0][1].width)
+
+
+def elements_of(basis: Basis, index: Indices | None) -> Basis:
+    if index is None:
+        return basis
+    if not isinstance(basis, Sparse):
+        return basis[:, index]
+    return basis if np.array_equal(index, np.arange(basis.height)) else basis.take(index)
+
+
+def add_products(total: Floats, first: Basis, second: Basis, weights: Floats) -> None:
+    """Add each element's weight times the outer product of its two slopes, or the transpose of that."""
+    if not isinstance(first, Sparse) or not isinstance(second, Sparse):
+        total += (np.asarray(first) * weights) @ np.asarray(second).T
+        return
+    a, b = (second, first) if second.is_diagonal else (first, second)
+    if a.is_diagonal:
+        b = b.scaled(weights * a.values)
+        if 4 * len(b.values) > b.height * b.width:
+            total[a.columns] += b.dense()
+        else:
+            total[a.columns[b.rows], b.columns] += b.values
+        return
+    (rows, a), (columns, b) = a.narrowed(), b.narrowed()
+    is_crowded = min(len(x.values) / max(x.height * x.width, 1) for x in (a, b)) > 0.05
+    if is_crowded or a.height * (a.width + 10) * (b.width + 10) < _FEW_PRODUCTS:
+        left = a.dense()
+        block = (left * weights[:, None]).T @ (left if second is first else b.dense())
+    else:
+        block = (a.scaled(weights).for_scipy().T @ b.for_scipy()).toarray()
+    total[np.ix_(rows, columns)] += block

@@ -224,6 +224,14 @@ class Arithmetic(Op):
         return True
 
 
+class Accumulation(Arithmetic):
+    """A step in which each element builds on those before it."""
+
+    def imbalance(self, output: Tensor, *inputs: Tensor) -> Tensor:
+        """Terms of a few elements each, which are all zero just when `output` is the step's result."""
+        raise NotImplementedError
+
+
 def highest(degrees: Iterable[Degrees]) -> Degrees:
     top: Degrees = 0
     for degree in degrees:

@@ -221,3 +221,10 @@ def test_functions_that_ask_about_formulas_see_edits():
     engine.set(area("A2"), 5.0)
     assert values_of(engine, "C1:D1") == [False, 7]
     assert engine.depends_on_changes(parse("C1"), SHEET)
+
+
+def test_a_name_is_computed_once_however_often_it_is_used():
+    book = book_of({"A1": 1, "B1": "=n_40", "C1": "=LET(n_0,5,n_1)"})
+    for n in range(41):
+        book.define(DefinedName(f"n_{n}", parse(f"n_{n - 1}+n_{n - 1}" if n else "Sheet1!$A$1")))
+    assert values_of(Engine(book), "B1:C1") == [2**40, 2]

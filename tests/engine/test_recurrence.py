@@ -4,6 +4,7 @@ import pytest
 from excelml.book.values import CellError
 from excelml.engine import recurrence
 from excelml.engine.program import Program
+from excelml.engine.structure import substituted
 from excelml.engine.tensor import Degree
 from tests.support.books import SHEET, area, engine_of, traced, values_of
 from tests.support.derivatives import assert_exact_derivatives
@@ -91,3 +92,11 @@ def test_a_scan_holds_where_other_branches_are_taken(cells):
 @pytest.mark.parametrize("formula", ["=IF(B9<20*$A$1,B9+30,B9)-A10", "=SQRT($A$1-0.4)+B9/2"])
 def test_a_jump_or_an_error_at_the_start_still_runs_as_a_scan(formula):
     assert len(program_of({"B10:B129": formula}).steps) < 60
+
+
+def test_a_stock_balance_stays_linear_in_other_variables():
+    found = traced({**START, "E10:E129": 0, "B10:B129": "=B9+E10-A10"}, "E10:E129", "B129")
+    (again,) = substituted({found.variables: 2 * found.variables}, found.outputs)
+    program = Program([found.variables], [again])
+    assert program.degrees.tolist() == [Degree.AFFINE]
+    assert program.at_start().jacobian().tolist() == [[2] * 120]
