@@ -140,7 +140,7 @@ def _prepared(table: Table, stored: Stored, tested: Mask | None) -> Dataset:
     fitted = {stored.target, *(feature.name for feature in dataset.features)}
     kept = np.isin(table.lines, dataset.lines)
     labels = [_label(table, name).take(kept) for name in table.names if name not in fitted]
-    return dataset._replace(labels=tuple(labels), order=tuple(table.names))
+    return dataset._replace(labels=tuple(labels))
 
 
 def _label(table: Table, name: str) -> Column:
