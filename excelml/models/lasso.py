@@ -19,6 +19,7 @@ from excelml.models.regression.equations import verdict
 from excelml.models.regression.line import Line, alpha_input
 from excelml.models.task import NOT_SOLVED, SOLVED, TOLERANCE, Task
 
+_CONVERGED = ("optimal", "local")
 _POINTS = 19
 # The path ends at this share of the α that makes every coefficient 0, or else at the sheet's own α.
 _PATH_END = 1e-3
@@ -47,9 +48,11 @@ class Lasso(Line):
             name="objective",
         )
         page.minimise(self.objective, coef)
-        if task.settings.solve and (failure := task.calculate().solve(page).failure):
+        if task.settings.solve and task.calculate().solve(page).status not in _CONVERGED:
             raise ModelError(
-                failure.code, f"lasso has no answer for {task.dataset.source}: {failure.message}"
+                "not-converged",
+                f"The solver did not reach the optimum of lasso on {task.dataset.source}. "
+                "Try --standardize, or a larger --alpha.",
             )
 
     def report(self) -> None:
@@ -104,11 +107,13 @@ class Lasso(Line):
         alphas = np.geomspace(top, min(top * _PATH_END, alpha or top), _POINTS)
         alphas = np.unique([*alphas, alpha or top])
         path = np.zeros((len(alphas), task.x.width))
+        is_reached = alphas >= top
         calculation.set(self.coef, 0)
         for point in np.flatnonzero(alphas < top)[::-1]:
             calculation.set(self.alpha, alphas[point])
-            calculation.solve(task.page, keep=False)
+            is_reached[point] = calculation.solve(task.page, keep=False).status in _CONVERGED
             path[point] = calculation.values(self.coef)[:, 0]
+        alphas, path = alphas[is_reached], path[is_reached]
 
         table = task.page.workings.table("Coefficient path", len(alphas))
         along = task.page.define("path_alpha", table.column("α", alphas, Role.RECORDED, format=SCIENTIFIC))

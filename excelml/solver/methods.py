@@ -16,6 +16,8 @@ _MANY_KINKS = 10
 
 
 def optimise(model: Model, run: Run) -> Outcome:
+    if (outcome := _with_balances(model, run)) is not None:
+        return outcome
     if model.degree <= Degree.AFFINE:
         return _linear(model, Matrices.of(model), run)
     for method in (_without_iferror, _without_kinks, _by_enumeration, _convex, _linear_conflict):
@@ -35,6 +37,25 @@ def _linear(model: Model, matrices: Matrices, run: Run) -> Outcome:
     return outcome if outcome.x is None else outcome._replace(x=outcome.x[: model.size])
 
 
+def _with_balances(model: Model, run: Run) -> Outcome | None:
+    if model.degree not in (Degree.AFFINE, Degree.KINKED):
+        return None
+    from excelml.solver.balances import real_outcome, with_balances
+
+    wider, outcome = with_balances(model), None
+    if wider is None:
+        return None
+    if wider.degree <= Degree.AFFINE:
+        outcome = _linear(wider, Matrices.of(wider), run)
+    else:
+        from excelml.solver.kinks import Unkinked
+
+        unkinked = Unkinked(wider)
+        if unkinked.model.degree <= Degree.AFFINE and unkinked.is_convex_at_start():
+            outcome = _without_kinks(wider, run)
+    return None if outcome is None else real_outcome(model, outcome)
+
+
 def _smooth(model: Model, run: Run) -> Outcome:
     from excelml.solver.smooth import solve_smooth
 
@@ -42,6 +63,8 @@ def _smooth(model: Model, run: Run) -> Outcome:
 
 
 def _search(model: Model, run: Run, start: Floats | None) -> Outcome:
+    if not run.options.restarts:  # With one optimum, a search finds nothing that the exact methods missed.
+        return Outcome(Status.FAILED if start is None else Status.FEASIBLE, start)
     from excelml.solver.search import search
 
     return search(model, run, start)

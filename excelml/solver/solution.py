@@ -33,7 +33,7 @@ class Progress(NamedTuple):
 class Options(NamedTuple):
     """`progress` is called a few times a second, once a solve has taken half a second.
 
-    Turn `restarts` off for a smooth problem that is known to have one optimum.
+    Turn `restarts` off for a problem that is known to have one optimum. It then gets no search either.
     """
 
     time_limit: float = 60.0
