@@ -145,3 +145,8 @@ def test_categories(column_of, cells, levels, codes):
 def test_declared_categories(column_of):
     assert column_of("10", "2", "2.0", kind=Kind.CATEGORY).levels == (2, 10)
     assert column_of("1", "2", "3+", kind=Kind.CATEGORY).levels == ("1", "2", "3+")
+
+
+def test_a_full_stop_does_not_tell_levels_apart(typed):
+    cells = typed("plan,y\nBasic,1\nbasic.,2\nBasic,3\nAcme Inc.,4\n")
+    assert cells["plan"] == ["Basic", "Basic", "Basic", "Acme Inc."]
