@@ -31,9 +31,9 @@ class Balanced(NamedTuple):
 
 def lift_balances(variables: Tensor, outputs: Sequence[Tensor]) -> Balanced | None:
     """None if no long linear balance leads to the outputs."""
-    steps = steps_between([variables], outputs)
+    steps = steps_between([variables], outputs) if variables.data.size >= MIN_LENGTH else []
     places = {step: np.flatnonzero(step.degrees) for step in steps if _is_long_balance(step)}
-    if not places or variables.data.size < MIN_LENGTH:
+    if not places:
         return None
     starts = [variables.data.ravel(), *(step.data.ravel()[at] for step, at in places.items())]
     wider = Tensor(np.concatenate(starts).reshape(1, 1, 1, 1, -1), Op(), degree=int(Degree.AFFINE))

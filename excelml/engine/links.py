@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from excelml.book.values import Floats, Indices
+from excelml.book.values import Floats, Indices, Mask
 
 
 class Sparse(NamedTuple):
@@ -21,6 +21,10 @@ class Sparse(NamedTuple):
     def summed(cls, rows: Indices, columns: Indices, values: Floats, height: int, width: int) -> Sparse:
         """From entries in any order; those that share a place add up, and zeros are dropped."""
         places = rows * width + columns
+        if height * width <= len(places):
+            return cls.from_dense(
+                np.bincount(places, values, height * width).astype(float).reshape(height, width)
+            )
         if np.any(places[1:] <= places[:-1]):
             order = np.argsort(places, kind="stable")
             firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
@@ -54,10 +58,14 @@ class Sparse(NamedTuple):
         """Whether each row has one entry, to the right of the last row's."""
         return bool((np.diff(self.starts) == 1).all() and (np.diff(self.columns) > 0).all())
 
-    def narrowed(self) -> tuple[Indices, Sparse]:
-        """The columns that hold entries, and the matrix of those alone."""
+    def used_columns(self) -> Mask:
         is_used = np.zeros(self.width, np.bool_)
         is_used[self.columns] = True
+        return is_used
+
+    def narrowed(self) -> tuple[Indices, Sparse]:
+        """The columns that hold entries, and the matrix of those alone."""
+        is_used = self.used_columns()
         used = np.flatnonzero(is_used)
         if len(used) == self.width:
             return used, self
@@ -83,6 +91,8 @@ class Sparse(NamedTuple):
         return csr_array((self.values, self.columns, self.starts), (self.height, self.width))
 
     def dense(self) -> Floats:
+        if len(self.values) == self.height * self.width:
+            return self.values.reshape(self.height, self.width).copy()
         matrix = np.zeros(self.height * self.width)
         matrix[self.rows * self.width + self.columns] = self.values
         return matrix.reshape(self.height, self.width)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from excelml.book import values as v
 from excelml.book.values import Floats
 from excelml.engine.arrange import is_error, join, reshape
 from excelml.engine.links import Bend, Link, Sparse
-from excelml.engine.slopes import Basis, Slopes, add_products, carry, elements_of, seed
+from excelml.engine.slopes import Basis, Slopes, add_products, carry, elements_of, merged, seed
 from excelml.engine.tensor import Degree, Tensor, numeric, tensor
 from excelml.formula.address import Area
 
@@ -96,12 +97,12 @@ class Program:
         return list(curved)
 
     @cached_property
-    def affine_slopes(self) -> dict[Tensor, Slopes]:
+    def affine_slopes(self) -> dict[Tensor, list[Slopes]]:
         """The slopes that are the same at every point, for the steps that the others read."""
-        slopes: dict[Tensor, Slopes] = {}
+        slopes: dict[Tensor, list[Slopes]] = {}
         offset = 0
         for x in self.variables:
-            slopes[x] = seed(x.data.size, offset, len(self.start), self.is_dense)
+            slopes[x] = [seed(x.data.size, offset, len(self.start), self.is_dense)]
             offset += x.data.size
         curved = set(self.curved_steps)
         affine = [step for step in self.steps if step not in curved]
@@ -113,6 +114,15 @@ class Program:
                 if last_reader.get(x) is step:
                     slopes.pop(x, None)
         return slopes
+
+
+def _in_bases(bend: Bend, first: Slopes, second: Slopes) -> Bend:
+    weights = bend.weights * (0.5 if bend.first == bend.second else 1.0)
+    # One at a time: two steep scales may overflow together before a tiny bend tames them.
+    for scale, index in ((first.scale, bend.first_index), (second.scale, bend.second_index)):
+        if scale is not None:
+            weights *= scale if index is None else scale[index]
+    return bend._replace(weights=weights)
 
 
 class Point:
@@ -139,37 +149,35 @@ class Point:
             known[step] = self._step_links(step)
         return known[step]
 
-    def carry(self, step: Tensor, slopes: dict[Tensor, Slopes]) -> None:
+    def carry(self, step: Tensor, slopes: dict[Tensor, list[Slopes]]) -> None:
         links = self._step_links(step) if step.highest_degree <= Degree.AFFINE else self.links(step)
-        parts = [(link, slopes[x]) for x, link in links if x in slopes]
+        parts = [(link, term) for x, link in links for term in slopes.get(x, ())]
         if parts:
             with np.errstate(all="ignore"):
                 slopes[step] = carry(parts, step.data.size)
 
     @cached_property
-    def _slopes(self) -> dict[Tensor, Slopes]:
+    def _slopes(self) -> dict[Tensor, list[Slopes]]:
         slopes = dict(self.program.affine_slopes)
         for step in self.program.curved_steps:
             self.carry(step, slopes)
         return slopes
 
+    def _output_slopes(self) -> Slopes:
+        height, terms = len(self.values), self._slopes.get(self.program.output)
+        if terms is None:
+            nowhere = np.empty(0, np.intp)
+            return Slopes(
+                Sparse(np.zeros(height + 1, np.intp), nowhere, np.empty(0), len(self.program.start))
+            )
+        return terms[0] if len(terms) == 1 else merged([(Link(), term) for term in terms], height)
+
     def jacobian(self) -> Floats:
         """A row for each output and a column for each variable."""
-        slopes = self._slopes.get(self.program.output)
-        return (
-            np.zeros((len(self.values), len(self.program.start))) if slopes is None else slopes.dense().copy()
-        )
+        return self._output_slopes().dense().copy()
 
     def sparse_jacobian(self) -> Sparse:
-        slopes = self._slopes.get(self.program.output)
-        if slopes is None:
-            return Sparse(
-                np.zeros(len(self.values) + 1, np.intp),
-                np.empty(0, np.intp),
-                np.empty(0),
-                len(self.program.start),
-            )
-        return slopes.sparse()
+        return self._output_slopes().sparse()
 
     def adjoints(self, weights: Floats, steps: Sequence[Tensor]) -> dict[Tensor, Floats]:
         """How the weighted sum of the outputs moves with each of these steps, and with their inputs."""
@@ -190,17 +198,17 @@ class Point:
     def hessian(self, weights: Floats) -> Floats:
         """The Hessian of the weighted sum of the outputs, as a dense matrix."""
         # Terms on the same bases are merged. Half of the Hessian is summed, and its transpose added.
-        merged: dict[tuple[int, int], tuple[Basis, Basis, Floats]] = {}
+        terms: dict[frozenset[int], tuple[Basis, Basis, Floats]] = {}
         half = np.zeros((len(self.program.start),) * 2)
         with np.errstate(all="ignore"):
             for first, second, bend in self._bends(weights):
                 if bend.first_index is None and bend.second_index is None:
-                    key = id(first), id(second)
-                    merged[key] = first, second, bend.weights + (merged[key][2] if key in merged else 0.0)
+                    key = frozenset((id(first), id(second)))
+                    terms[key] = first, second, bend.weights + (terms[key][2] if key in terms else 0.0)
                 else:
                     bases = elements_of(first, bend.first_index), elements_of(second, bend.second_index)
                     add_products(half, *bases, bend.weights)
-            for term in merged.values():
+            for term in terms.values():
                 add_products(half, *term)
             return half + half.T
 
@@ -212,13 +220,10 @@ class Point:
                 continue
             data = [self.data(x) for x in (step, *step.inputs)]
             for bend in step.op.bends(adjoints[step], [x in slopes for x in step.inputs], *data):
-                first, second = slopes[step.inputs[bend.first]], slopes[step.inputs[bend.second]]
-                scaled = bend.weights * (0.5 if bend.first == bend.second else 1.0)
-                # One at a time: two steep scales may overflow together before a tiny bend tames them.
-                for scale, index in ((first.scale, bend.first_index), (second.scale, bend.second_index)):
-                    if scale is not None:
-                        scaled *= scale if index is None else scale[index]
-                yield first.basis, second.basis, bend._replace(weights=scaled)
+                for first, second in product(
+                    slopes[step.inputs[bend.first]], slopes[step.inputs[bend.second]]
+                ):
+                    yield first.basis, second.basis, _in_bases(bend, first, second)
 
     def hidden_errors(self) -> list[Area]:
         """The cells in which IFERROR or ISERROR meets an error that depends on the variables."""

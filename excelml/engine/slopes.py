@@ -14,6 +14,9 @@ from excelml.engine.links import Link, Sparse, product
 Basis: TypeAlias = Floats | Sparse
 # Fewer multiplications than this take less time dense than importing SciPy's sparse product does.
 _FEW_PRODUCTS = 50_000_000
+# Bases stay apart if they have this many entries in a row, and in all. The Hessian multiplies each pair.
+_WIDE, _MANY_ENTRIES = 8, 2_000
+_MOST_TERMS = 40
 
 
 class Slopes(NamedTuple):
@@ -42,14 +45,35 @@ def seed(size: int, offset: int, variables: int, dense: bool) -> Slopes:
     return Slopes(Sparse(np.arange(size + 1), offset + np.arange(size), np.ones(size), variables))
 
 
-def carry(parts: Sequence[tuple[Link, Slopes]], size: int) -> Slopes:
-    """The slopes of a step with `size` elements, from those of its inputs."""
+def carry(parts: Sequence[tuple[Link, Slopes]], size: int) -> list[Slopes]:
+    """The slopes of a step with `size` elements, as terms that add up, from those of its inputs."""
+    if all(link.only_scales for link, _ in parts):
+        scales: dict[int, list[Floats | None]] = {}
+        bases = {id(slopes.basis): slopes.basis for _, slopes in parts}
+        if len(bases) == 1 or _are_cheaper_apart(list(bases.values())):
+            for link, slopes in parts:
+                scales.setdefault(id(slopes.basis), []).append(product(link.weights, slopes.scale))
+            return [Slopes(bases[key], _total(some, size)) for key, some in scales.items()]
+    return [merged(parts, size)]
+
+
+def _total(scales: Sequence[Floats | None], size: int) -> Floats | None:
+    if len(scales) == 1:
+        return scales[0]
+    return reduce(np.add, (np.ones(size) if scale is None else scale for scale in scales))
+
+
+def _are_cheaper_apart(bases: Sequence[Basis]) -> bool:
+    """Whether each is a wide block of variables that few others share, as the scores of classes are."""
+    wide = [x for x in bases if isinstance(x, Sparse) and len(x.values) >= _WIDE * x.height > _MANY_ENTRIES]
+    if not len(wide) == len(bases) <= _MOST_TERMS:
+        return False
+    return bool(np.sum([x.used_columns() for x in wide], axis=0).max() <= 2)
+
+
+def merged(parts: Sequence[tuple[Link, Slopes]], size: int) -> Slopes:
+    """As `carry`, but in one new basis."""
     basis = parts[0][1].basis
-    if all(link.only_scales and slopes.basis is basis for link, slopes in parts):
-        scales = [product(link.weights, slopes.scale) for link, slopes in parts]
-        if len(scales) == 1:
-            return Slopes(basis, scales[0])
-        return Slopes(basis, reduce(np.add, (np.ones(size) if scale is None else scale for scale in scales)))
     if isinstance(basis, Sparse):
         return Slopes(_sparse_sum([(link.rows, link.push_sparse(x.sparse())) for link, x in parts], size))
     whole = np.zeros((len(basis), size))

@@ -170,3 +170,18 @@ def test_an_error_at_the_start_hides_no_blank_from_a_count():
     program = program_of({"E1:G1": "=LN(A1-1)", "E2:G2": [1, None, 3]}, "COVAR(E1:G1,E2:G2)")
     assert program.degrees.tolist() == [Degree.SMOOTH]
     assert program.at(1 + np.exp([1.0, 9, 5])).values == pytest.approx([2])
+
+
+def test_scores_of_several_classes_have_exact_derivatives():
+    cells = {
+        "A1:C9": np.random.default_rng(1).normal(size=27),
+        "E1:M300": np.random.default_rng(2).normal(size=2700),
+        "O1:O300": "{=MMULT(E1:M300,A1:A9)}",
+        "P1:P300": "{=MMULT(E1:M300,B1:B9)}",
+        "Q1:Q300": "{=MMULT(E1:M300,C1:C9)}",
+        "R1:R300": "=LN(EXP(O1-P1)+EXP(Q1))+O1*Q1",
+    }
+    found = traced(cells, "A1:C9", "R1:R300")
+    program = Program([found.variables], found.outputs)
+    program.is_dense = False
+    assert_exact_derivatives(program, program.start)

@@ -1,0 +1,41 @@
+"""Give each cell of a long stock balance its own variable and row, so that the matrix stays sparse."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from excelml.engine.balances import lift_balances
+from excelml.solver.model import Bounds, Duals, Model, Outcome, Ranges
+
+
+def with_balances(real: Model) -> Model | None:
+    """The real variables and rows come first. None if the model has no long balance."""
+    lifted = lift_balances(real.variables, [real.cost, *real.rows])
+    if lifted is None:
+        return None
+    variables, (cost, *rows), imbalances = lifted
+    added = variables.data.size - real.size
+    limits = real.limits.joined(Bounds(np.zeros(added), np.zeros(added)))
+    bounds = real.bounds.joined(Bounds(np.full(added, -np.inf), np.full(added, np.inf)))
+    integer = np.pad(real.integer, (0, added))
+    return Model(variables, cost, [*rows, *imbalances], limits, bounds, integer, real.permutations)
+
+
+def real_outcome(real: Model, outcome: Outcome) -> Outcome | None:
+    """The same outcome for the real model, unless small misses have added up along a balance."""
+    size, height = real.size, real.height
+    x, duals, ranges, conflict = outcome.x, outcome.duals, outcome.ranges, outcome.conflict
+    if x is not None:
+        x = x[:size]
+        if outcome.solved and real.rank(x)[0]:
+            return None
+    if duals is not None:
+        duals = Duals(duals.rows[:height], duals.variables[:size])
+    if ranges is not None:
+        costs = real.program.at_start().gradient(np.eye(1, 1 + height)[0])
+        (rise, fall), (up, down) = ranges.cost_room, ranges.limit_room
+        ranges = Ranges(costs, (rise[:size], fall[:size]), (up[:height], down[:height]))
+    if conflict is not None:
+        # It was irreducible only together with the balances' rows that it named.
+        conflict = conflict.within(real)._replace(irreducible=False)
+    return outcome._replace(x=x, duals=duals, ranges=ranges, conflict=conflict)
