@@ -19,7 +19,7 @@ from excelml.engine.reference import Reference, coordinate, per_cell
 from excelml.engine.signals import CellByCell, Pending, TooLarge
 from excelml.engine.store import CHANGED, FAILED, Computed, Flags, Store, grid, having_read
 from excelml.engine.tensor import MAX_ARRAY, Origin, Tensor, tensor
-from excelml.formula.address import Area
+from excelml.formula.address import MAX_COLUMNS, MAX_ROWS, Area
 from excelml.formula.tree import Ref
 
 _FEW_CELLS = 32
@@ -54,7 +54,12 @@ def compute(store: Store, block: Block) -> Computed:
         mode = Mode.PLAIN if block.entry is Entry.PLAIN else Mode.ARRAY
         value = Evaluation(reading).cell_values(block.formula, mode)
         if block.entry is Entry.SPILL and value.shape != area.shape and not reading.cause:
-            reading.lack("spills over a range of another size than the one saved")
+            if area.size == 1 and (
+                area.top + value.shape[0] > MAX_ROWS or area.left + value.shape[1] > MAX_COLUMNS
+            ):
+                value = tensor(v.SPILL)
+            else:
+                reading.lack("spills over a range of another size than the one saved")
         value = (
             filled(value, *area.shape) if block.is_one_array else broadcast(first(value), *area.shape, 1, 1)
         )

@@ -14,6 +14,7 @@ from excelml.book.values import CellError, Floats
 from excelml.engine import addressing, functions
 from excelml.engine.arrange import broadcast, conform, first, is_blank, reshape, resize, where
 from excelml.engine.coerce import MAX_TEXT, map_distinct, text_from_value, with_errors
+from excelml.engine.columns import shortened
 from excelml.engine.reading import Reading
 from excelml.engine.reference import Reference, Union, array_of
 from excelml.engine.signals import CellByCell, Unsupported
@@ -172,6 +173,8 @@ class Evaluation:
     def call(self, node: Call, mode: Mode, single: bool) -> Outcome:
         if node.name == "LET" and len(node.arguments) % 2:
             return self.let(node.arguments, mode, single)
+        if shorter := shortened(node, mode is Mode.ARRAY, self.last_row):
+            return self.outcome(shorter, mode)
         function = functions.find(node.name)
         try:
             if function is None:
@@ -187,6 +190,10 @@ class Evaluation:
             return self.run(function, [p.kind for p in parameters], arguments)
         except Unsupported as lack:
             return self.reading.lack(str(lack))
+
+    def last_row(self, ref: Ref) -> int:
+        sheet = self.reading.book.sheet(ref.sheet or self.reading.area.sheet)
+        return 0 if sheet is None else self.reading.cells(sheet.name).last_row
 
     def argument(self, node: Node, parameter: functions.Parameter, mode: Mode, single: bool) -> Any:
         if parameter.may_be_none and node == MISSING:

@@ -63,14 +63,6 @@ class Sparse(NamedTuple):
         is_used[self.columns] = True
         return is_used
 
-    def narrowed(self) -> tuple[Indices, Sparse]:
-        """The columns that hold entries, and the matrix of those alone."""
-        is_used = self.used_columns()
-        used = np.flatnonzero(is_used)
-        if len(used) == self.width:
-            return used, self
-        return used, self._replace(columns=(is_used.cumsum() - 1)[self.columns], width=len(used))
-
     def take(self, rows: Indices) -> Sparse:
         firsts = self.starts[rows]
         counts = self.starts[rows + 1] - firsts

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 
@@ -11,8 +11,9 @@ import numpy as np
 from excelml.book import values as v
 from excelml.book.values import Floats
 from excelml.engine.arrange import is_error, join, reshape
-from excelml.engine.links import Bend, Link, Sparse
-from excelml.engine.slopes import Basis, Slopes, add_products, carry, elements_of, merged, seed
+from excelml.engine.hessian import Hessian
+from excelml.engine.links import Link, Sparse
+from excelml.engine.slopes import Slopes, carry, merged, seed
 from excelml.engine.tensor import Degree, Tensor, numeric, tensor
 from excelml.formula.address import Area
 
@@ -116,15 +117,6 @@ class Program:
         return slopes
 
 
-def _in_bases(bend: Bend, first: Slopes, second: Slopes) -> Bend:
-    weights = bend.weights * (0.5 if bend.first == bend.second else 1.0)
-    # One at a time: two steep scales may overflow together before a tiny bend tames them.
-    for scale, index in ((first.scale, bend.first_index), (second.scale, bend.second_index)):
-        if scale is not None:
-            weights *= scale if index is None else scale[index]
-    return bend._replace(weights=weights)
-
-
 class Point:
     """A program evaluated at one point. Derivatives are computed when they are asked for."""
 
@@ -197,33 +189,17 @@ class Point:
 
     def hessian(self, weights: Floats) -> Floats:
         """The Hessian of the weighted sum of the outputs, as a dense matrix."""
-        # Terms on the same bases are merged. Half of the Hessian is summed, and its transpose added.
-        terms: dict[frozenset[int], tuple[Basis, Basis, Floats]] = {}
-        half = np.zeros((len(self.program.start),) * 2)
+        steps, slopes = self.program.curved_steps, self._slopes
+        adjoints, hessian = self.adjoints(weights, steps), Hessian(len(self.program.start))
         with np.errstate(all="ignore"):
-            for first, second, bend in self._bends(weights):
-                if bend.first_index is None and bend.second_index is None:
-                    key = frozenset((id(first), id(second)))
-                    terms[key] = first, second, bend.weights + (terms[key][2] if key in terms else 0.0)
-                else:
-                    bases = elements_of(first, bend.first_index), elements_of(second, bend.second_index)
-                    add_products(half, *bases, bend.weights)
-            for term in terms.values():
-                add_products(half, *term)
-            return half + half.T
-
-    def _bends(self, weights: Floats) -> Iterator[tuple[Basis, Basis, Bend]]:
-        """Each step's second derivatives, weighted for half of the Hessian, between its inputs' bases."""
-        slopes, adjoints = self._slopes, self.adjoints(weights, self.program.curved_steps)
-        for step in self.program.curved_steps:
-            if step.op is None or step not in adjoints:
-                continue
-            data = [self.data(x) for x in (step, *step.inputs)]
-            for bend in step.op.bends(adjoints[step], [x in slopes for x in step.inputs], *data):
-                for first, second in product(
-                    slopes[step.inputs[bend.first]], slopes[step.inputs[bend.second]]
-                ):
-                    yield first.basis, second.basis, _in_bases(bend, first, second)
+            for step in filter(adjoints.__contains__, steps):
+                assert step.op is not None
+                terms = [slopes.get(x, []) for x in step.inputs]
+                data = [self.data(x) for x in (step, *step.inputs)]
+                for bend in step.op.bends(adjoints[step], list(map(bool, terms)), *data):
+                    for first, second in product(terms[bend.first], terms[bend.second]):
+                        hessian.add(first, second, bend)
+            return hessian.total()
 
     def hidden_errors(self) -> list[Area]:
         """The cells in which IFERROR or ISERROR meets an error that depends on the variables."""

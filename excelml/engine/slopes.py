@@ -12,8 +12,6 @@ from excelml.book.values import Floats, Indices
 from excelml.engine.links import Link, Sparse, product
 
 Basis: TypeAlias = Floats | Sparse
-# Fewer multiplications than this take less time dense than importing SciPy's sparse product does.
-_FEW_PRODUCTS = 50_000_000
 # Bases stay apart if they have this many entries in a row, and in all. The Hessian multiplies each pair.
 _WIDE, _MANY_ENTRIES = 8, 2_000
 _MOST_TERMS = 40
@@ -93,34 +91,3 @@ def _sparse_sum(parts: Sequence[tuple[Indices | None, Sparse]], size: int) -> Sp
     entries = ((x.rows if rows is None else rows[x.rows], x.columns, x.values) for rows, x in parts)
     rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
     return Sparse.summed(rows, columns, values, size, parts[0][1].width)
-
-
-def elements_of(basis: Basis, index: Indices | None) -> Basis:
-    if index is None:
-        return basis
-    if not isinstance(basis, Sparse):
-        return basis[:, index]
-    return basis if np.array_equal(index, np.arange(basis.height)) else basis.take(index)
-
-
-def add_products(total: Floats, first: Basis, second: Basis, weights: Floats) -> None:
-    """Add each element's weight times the outer product of its two slopes, or the transpose of that."""
-    if not isinstance(first, Sparse) or not isinstance(second, Sparse):
-        total += (np.asarray(first) * weights) @ np.asarray(second).T
-        return
-    a, b = (second, first) if second.is_diagonal else (first, second)
-    if a.is_diagonal:
-        b = b.scaled(weights * a.values)
-        if 4 * len(b.values) > b.height * b.width:
-            total[a.columns] += b.dense()
-        else:
-            total[a.columns[b.rows], b.columns] += b.values
-        return
-    (rows, a), (columns, b) = a.narrowed(), b.narrowed()
-    is_crowded = min(len(x.values) / max(x.height * x.width, 1) for x in (a, b)) > 0.05
-    if is_crowded or a.height * (a.width + 10) * (b.width + 10) < _FEW_PRODUCTS:
-        left = a.dense()
-        block = (left * weights[:, None]).T @ (left if second is first else b.dense())
-    else:
-        block = (a.scaled(weights).for_scipy().T @ b.for_scipy()).toarray()
-    total[np.ix_(rows, columns)] += block

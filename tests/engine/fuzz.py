@@ -36,6 +36,7 @@ COUNTIF(@,#) MAXIFS(~,~,">"&#) AVERAGEIF(~,"<2",~) INDEX(~,1+ABS(#)) INDEX(@,1,1
 VLOOKUP(#,$A$1:$C$12,2,0) XLOOKUP(#,~,~,#) SUM(OFFSET($A$3,#,0,2)) INDIRECT("B"&ROW()) INDIRECT("A"&#) ROW()
 SUM(IF(~>1,~,#)) MAX(IF(~>1,~)) SUM(MMULT(TRANSPOSE(~),~)) SUBTOTAL(9,@) LET(z,#,z*z) PMT(#,3,#) LEN(#)
 SUM($A$3:INDEX($A$3:$A$12,1+ABS(#))) ISFORMULA(E3) SUMPRODUCT(@,@)
+SUMPRODUCT(--($B:$B>C3),$A:$A)
 MIN(IF(#>1,B3,#*1),#) SUM(INDEX(~,1+ABS(#))) AVERAGE(CHOOSE(#,A3,B3),#) COUNT(LN(~)) GEOMEAN(@) NORM.DIST(#,1,#,TRUE)"""
 RECURRING = """(#+#) (#-#) (#*#) (#/#) IF(#>#,#,#) IF(#,#,#) IF($C$1,#,#) (#<#) MAX(#,@) MIN(@) AVERAGE(@)
 SQRT(#) MOD(#,3)"""

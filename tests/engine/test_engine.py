@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from excelml.book.cells import Block
+from excelml.book.cells import Block, Entry
 from excelml.book.values import CellError, box, unbox_all
 from excelml.book.workbook import DefinedName, Table
 from excelml.engine.engine import Engine
@@ -228,3 +228,26 @@ def test_a_name_is_computed_once_however_often_it_is_used():
     for n in range(41):
         book.define(DefinedName(f"n_{n}", parse(f"n_{n - 1}+n_{n - 1}" if n else "Sheet1!$A$1")))
     assert values_of(Engine(book), "B1:C1") == [2**40, 2]
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ('=SUMPRODUCT((A:A="x")*1,B:B)', 5),
+        ('=SUMPRODUCT(--(A:A<>"x"))', 2**20 - 2),
+        ("=SUMPRODUCT(ABS(B:B)+$B$1,Other!A:A+0)", 30),
+        ("=SUMPRODUCT(1/B:B)", CellError.DIV0),
+        ('{=SUM(IF(A:A="x",B:B,1))}', 2**20 + 3),
+        ("{=SUM(IF(B1=2,7,B:B))}", 7),
+        ("{=SUM(B:B*2,1)}", 19),
+    ],
+)
+def test_an_array_over_whole_columns_counts_their_blank_rows(formula, expected):
+    cells = {"A1:A3": ["x", "y", "x"], "B1:B3": [2, 4, 3], "Other!A9": 15, "D1": formula}
+    assert values_of(engine_of(cells), "D1") == expected
+
+
+def test_an_array_that_would_spill_off_the_sheet_is_an_error():
+    book = book_of({"A1": 1})
+    book.sheet(SHEET).cells.add(Block(area("C2"), None, parse("$A:$A+1"), Entry.SPILL))
+    assert values_of(Engine(book), "C2") == CellError.SPILL

@@ -185,3 +185,9 @@ def test_scores_of_several_classes_have_exact_derivatives():
     program = Program([found.variables], found.outputs)
     program.is_dense = False
     assert_exact_derivatives(program, program.start)
+
+
+def test_whole_columns_cost_only_their_used_rows():
+    program = program_of({"F1:F50": "=SUMPRODUCT(--(B:B>1),A:A)"}, "F1:F50", variables="A1")
+    assert program.elements < 10_000
+    assert program.at_start().jacobian().tolist() == [[1]] * 50
