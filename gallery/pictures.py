@@ -42,7 +42,7 @@ def make_pictures(root: Path) -> list[Path]:
         for model, (table, _) in EXAMPLES.items()
     }
     shots |= {name: Shot(root / f"workbooks/{name}.xlsx") for name in PROBLEMS}
-    shots["template"] = Shot(root / "templates/logistic.xlsx", rows=29)
+    shots["template"] = Shot(root / "templates/logistic.xlsx", rows=31)
     paths = [root / f"docs/images/{name}.png" for name in shots]
     paths[0].parent.mkdir(exist_ok=True)
     draw(list(shots.values()), paths)

@@ -177,7 +177,7 @@ def _gamma(task: Task) -> Range:
         return gamma_input(task)
     x, means = task.x.column, _means(task)
     table = task.page.workings.table("Spread, for the default gamma", ["variance", "is used"])
-    cells = table.column(task.features.names)
+    cells = table.column(task.features.names, format="0.0000")
     variances, used = cells[0, :].fill(task.train.mean((x - means.each) ** 2)), cells[1, :]
     used.fill(flag(SUMSQ(x) > 0))
     lines = task.page.workings.lines("Default gamma")

@@ -39,7 +39,7 @@ class Grid:
         self.letter = self.across("letter", self.letters)
 
         sheet = WholeSheet(page.name)
-        self.header = self.across("header", tidied(INDEX(sheet, 1, self.position)))
+        self.header = self.across("header", tidied(INDEX(sheet, 1, self.position)), GENERAL)
         self.table = workings.table("Each row", height, zone=Zone.ROWS)
         self.row = self.table.column("row", np.arange(1, height + 1), format=WHOLE)
         self.line = self.table.column(f"row of sheet {page.name}", self.row + 1, format=WHOLE)
@@ -60,10 +60,10 @@ class Grid:
         )
         self.name = self.across("name", IF(self.header == "", "column " & self.letter, self.header & ""))
 
-    def across(self, label: str, content: Content = None) -> Range:
+    def across(self, label: str, content: Content = None, number_format: str = WHOLE) -> Range:
         """A new row of figures, with one for each column."""
         table = self.page.workings.table("", [label], corner="column")
-        return table.column(self.letters, content, format=GENERAL)
+        return table.column(self.letters, content, format=number_format)
 
     def _find_sample(self, sample: Sample) -> tuple[Range, Range, Range]:
         height, width = sample.cells.shape

@@ -125,7 +125,7 @@ class Pasted(Source):
         self.ignored = lines.add("columns ignored", SUMPRODUCT(unused), format=WHOLE)
 
         table = self.page.workings.table("Each feature", ["number", "column", "is filled", "name"])
-        cells = table.column([f"feature {n + 1}" for n in range(width)], format=GENERAL)
+        cells = table.column([f"feature {n + 1}" for n in range(width)], format=WHOLE)
         number = cells[0, :].fill(np.arange(1, width + 1))
         self._columns = cells[1, :].fill(IFERROR(MATCH(number, count, 0), 1))
         self.filled = cells[2, :].fill(flag(number <= self._found))
