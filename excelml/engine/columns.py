@@ -8,9 +8,10 @@ from typing import TypeGuard
 from excelml.formula.address import MAX_ROWS
 from excelml.formula.tree import Call, Chain, Constant, Node, Ref, Unary, Word, walk
 
-_ELEMENTWISE = frozenset(
-    "ABS EXACT ISBLANK ISERROR ISNUMBER ISTEXT LEFT LEN MID MONTH NOT RIGHT SEARCH WEEKDAY YEAR".split()
-)
+_ELEMENTWISE = {
+    *("ABS", "NOT", "ISBLANK", "ISERROR", "ISNUMBER", "ISTEXT", "MONTH", "WEEKDAY", "YEAR"),
+    *("EXACT", "LEFT", "LEN", "MID", "RIGHT", "SEARCH"),
+}
 _CHOICES = ("IF", "IFERROR")
 _REFERENCE_OPERATORS = (":", " ", ",")
 

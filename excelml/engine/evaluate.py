@@ -12,7 +12,7 @@ import numpy as np
 from excelml.book import values as v
 from excelml.book.values import CellError, Floats
 from excelml.engine import addressing, functions
-from excelml.engine.arrange import broadcast, conform, first, is_blank, reshape, resize, where
+from excelml.engine.arrange import broadcast, conform, first, is_blank, is_boolean, reshape, resize, where
 from excelml.engine.coerce import MAX_TEXT, map_distinct, text_from_value, with_errors
 from excelml.engine.columns import shortened
 from excelml.engine.reading import Reading
@@ -20,7 +20,6 @@ from excelml.engine.reference import Reference, Union, array_of
 from excelml.engine.signals import CellByCell, Unsupported
 from excelml.engine.tensor import (
     COMPARISONS,
-    Degree,
     Stepwise,
     Tensor,
     last_add,
@@ -77,7 +76,6 @@ OPERATORS: dict[str, Any] = {
     "&": Stepwise(_concatenate),
     **COMPARISONS,
 }
-_is_boolean = Stepwise(lambda x: v.box_booleans(v.is_boolean(x)), steady=Degree.KINKED)
 _LAST_OPERATORS = {**OPERATORS, "+": last_add, "-": last_subtract}
 
 
@@ -86,7 +84,7 @@ def _literal(node: Constant | Word) -> float:
 
 
 def strictly_numeric(x: Tensor) -> Tensor:
-    return x if numeric(x) is x else numeric(where(_is_boolean(x), v.VALUE, x))
+    return x if numeric(x) is x else numeric(where(is_boolean(x), v.VALUE, x))
 
 
 class Evaluation:

@@ -28,16 +28,17 @@ ODDITIES = [None, None, "x", "", "2", True, False, v.CellError.NA]
 NAMES = {"rate": "Sheet1!$A$1", "data": "Sheet1!$B$3:$B$12", "above": "Sheet1!A1048576"}
 SMOOTH = "(#+#) (#-#) (#*#) (#+#) (#*#) (#/#) (#^2) -# EXP(-(#^2)) LN(#) SQRT(#) SUM(@) SUM(@,#) AVERAGE(@)"
 BRANCHING = """IF(#>#,#,#) IF(#>#,#,#) IF(#,#,#) IF(#=#,#) MAX(#,#) MIN(#,@) MAX(@) ABS(#) (#<#) (#=#) (#^#)
-IFERROR(#,#) IFNA(#,#) CHOOSE(#,#,#) ROUND(#,1) MOD(#,3) AND(#,#) OR(#>1,@) NOT(#) (#&"z"&#) IFS(#>1,#,TRUE,#)"""
-OTHERS = """ISNUMBER(#) ISBLANK(#) ISTEXT(#) ISERROR(#) N(#) COUNT(@) COUNTA(@) COUNTBLANK(@) SUMSQ(@) PRODUCT(@)
-STDEV(@) VARP(@) DEVSQ(@) AVERAGEA(@) MEDIAN(@) LARGE(@,2) RANK(#,@) NPV(0.5,@) SUMPRODUCT(~,~) SUMXMY2(~,~)
-SUMPRODUCT((~>1)*~) SUMPRODUCT(LN(~),~) COVAR(~,~) COVAR(LN(~),~) SLOPE(~,~) SUMIF(~,#,~) SUMIF(@,">1")
-COUNTIF(@,#) MAXIFS(~,~,">"&#) AVERAGEIF(~,"<2",~) INDEX(~,1+ABS(#)) INDEX(@,1,1) MATCH(#,@,0) MATCH(#,@) LOOKUP(#,~,~)
-VLOOKUP(#,$A$1:$C$12,2,0) XLOOKUP(#,~,~,#) SUM(OFFSET($A$3,#,0,2)) INDIRECT("B"&ROW()) INDIRECT("A"&#) ROW()
-SUM(IF(~>1,~,#)) MAX(IF(~>1,~)) SUM(MMULT(TRANSPOSE(~),~)) SUBTOTAL(9,@) LET(z,#,z*z) PMT(#,3,#) LEN(#)
-SUM($A$3:INDEX($A$3:$A$12,1+ABS(#))) ISFORMULA(E3) SUMPRODUCT(@,@)
-SUMPRODUCT(--($B:$B>C3),$A:$A)
-MIN(IF(#>1,B3,#*1),#) SUM(INDEX(~,1+ABS(#))) AVERAGE(CHOOSE(#,A3,B3),#) COUNT(LN(~)) GEOMEAN(@) NORM.DIST(#,1,#,TRUE)"""
+IFERROR(#,#) IFNA(#,#) CHOOSE(#,#,#) ROUND(#,1) MOD(#,3) AND(#,#) OR(#>1,@) NOT(#) (ROUND(#,3)&"z")
+IFS(#>1,#,TRUE,#)"""
+OTHERS = """ISNUMBER(#) ISBLANK(#) ISTEXT(#) ISERROR(#) N(#) COUNT(@) COUNTA(@) COUNTBLANK(@) SUMSQ(@)
+PRODUCT(@) STDEV(@) VARP(@) DEVSQ(@) AVERAGEA(@) MEDIAN(@) LARGE(@,2) RANK(#,@) NPV(0.5,@) SUMPRODUCT(~,~)
+SUMXMY2(~,~) SUMPRODUCT((~>1)*~) SUMPRODUCT(LN(~),~) COVAR(~,~) COVAR(LN(~),~) SLOPE(~,~) SUMIF(~,#,~)
+SUMIF(@,">1") COUNTIF(@,#) MAXIFS(~,~,">"&#) AVERAGEIF(~,"<2",~) INDEX(~,1+ABS(#)) INDEX(@,1,1) MATCH(#,@,0)
+MATCH(#,~) LOOKUP(#,~,~) VLOOKUP(#,$A$1:$C$12,2,0) XLOOKUP(#,~,~,#) SUM(OFFSET($A$3,#,0,2))
+INDIRECT("B"&ROW()) INDIRECT("A"&#) ROW() SUM(IF(~>1,~,#)) MAX(IF(~>1,~)) SUM(MMULT(TRANSPOSE(~),~))
+SUBTOTAL(9,@) LET(z,#,z*z) PMT(#,3,#) LEN(#) SUM($A$3:INDEX($A$3:$A$12,1+ABS(#))) ISFORMULA(E3)
+SUMPRODUCT(@,@) SUMPRODUCT(--($B:$B>C3),$A:$A) MIN(IF(#>1,B3,#*1),#) SUM(INDEX(~,1+ABS(#)))
+AVERAGE(CHOOSE(#,A3,B3),#) COUNT(LN(~)) GEOMEAN(@) NORM.DIST(#,1,#,TRUE)"""
 RECURRING = """(#+#) (#-#) (#*#) (#/#) IF(#>#,#,#) IF(#,#,#) IF($C$1,#,#) (#<#) MAX(#,@) MIN(@) AVERAGE(@)
 SQRT(#) MOD(#,3)"""
 VARIABLES = [["A1:B1"], ["A1", "B3:B5"], ["A2:B4"], ["A1", "E2"], ["B15", "A14"], ["A3:A12"], ["A1", "F6"]]
@@ -78,12 +79,10 @@ class Sheets:
                 return draw.choice(['""', '"x"', "TRUE", "NA()", "$D$1"])
             cells = f"{earlier}3 {earlier}3 ${earlier}$4 {back}2 {back}2 {back}1 $A$1 $B$1 C3 rate 0 1 2"
             return draw.choice(cells.split() + ["above"] * self.looks_back)
-        ranges = (
-            f"{earlier}$3:{earlier}3 {earlier}3:{earlier}$12 {back}1:{back}2 {back}$1:{back}2 $A3:$C3 data"
-        )
+        ranges = "X$3:X3 X3:X$12 X2:X4 Y1:Y2 Y$1:Y2 $A3:$C3 data A:A $B:$B"
         parts = {
             "#": lambda: self.expression(own, draw.randrange(depth)),
-            "@": lambda: draw.choice([*ranges.split(), "A:A", "$B:$B", f"{earlier}2:{earlier}4"]),
+            "@": lambda: draw.choice(ranges.split()).replace("X", earlier).replace("Y", back),
             "~": lambda: "${0}$3:${0}$12".format(draw.choice("ABC" + earlier)),
         }
         return "".join(parts[mark]() if mark in parts else mark for mark in draw.choice(self.shapes))
@@ -100,10 +99,12 @@ class Sheets:
         return Engine(book)
 
     def __str__(self):
-        return "\n".join(
-            f"{b.area.address} {b.entry.name} {b.formula_in(b.area.nth(0)) or v.unbox_all(b.values.T)}"
-            for b in self.blocks
-        )
+        return "\n".join(map(described, self.blocks))
+
+
+def described(made):
+    content = made.formula_in(made.area.nth(0)) or v.unbox_all(made.values.T)
+    return f"{made.area.address} {made.entry.name} {content}"
 
 
 @contextmanager
@@ -160,9 +161,7 @@ def check_edits(sheets):
         edits.append(sheets.formulas(place) if is_formula else block(place, sheets.constant()))
         engine.put(edits[-1])
         after, changed = outcome(engine)
-        what = (
-            f"after {[(b.area.address, b.formula_in(b.area.nth(0)) or v.unbox_all(b.values)) for b in edits]}"
-        )
+        what = "after " + "; ".join(map(described, edits))
         assert_alike(after, plainly(sheets, edits), what)
         assert_alike(np.where(changed, before, after), before, f"unmarked {what}")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.values import Floats
-from excelml.engine.arrange import counted, first, flatten, where
+from excelml.engine.arrange import counted, first, flatten, is_boolean, where
 from excelml.engine.functions import ArrayOrRange, Number, Range, Strict, function
 from excelml.engine.functions.arguments import (
     all_numbers_in,
@@ -21,7 +21,6 @@ from excelml.engine.functions.arguments import (
     truncated,
     unless_error_in,
 )
-from excelml.engine.functions.information import is_boolean
 from excelml.engine.functions.roots import USUAL_GUESS, root, secant
 from excelml.engine.reduce import row_maxima, running_sums, total
 from excelml.engine.reference import array_of
@@ -83,7 +82,10 @@ def xnpv(rate: Strict, values: ArrayOrRange, dates: ArrayOrRange) -> Tensor:
 
 
 def _as_bisected(rate: Floats, guess: Floats, tolerance: Floats) -> Floats:
-    """Where XIRR stops short of the root. It doubles its guess until that is enclosed, and then bisects."""
+    """Where XIRR stops short of the root. It doubles its guess until that is enclosed, and then bisects.
+
+    The method is not published. It and its two thresholds are fitted to results that Excel saved.
+    """
     guess = np.where(guess > 0, guess, 0.1)
     doubled = guess * 2 ** np.maximum(np.ceil(np.log2(np.abs(rate / guess))), 0)
     low = np.select([rate >= 0, rate >= -guess], [0.0, -guess], -1.0)

@@ -6,10 +6,9 @@ import math
 
 from excelml.book import values as v
 from excelml.book.values import CellError, Value
-from excelml.engine.arrange import where
+from excelml.engine.arrange import is_boolean, where
 from excelml.engine.dates import SECONDS_A_DAY, Calendar, Day, order_is_uncertain
 from excelml.engine.functions import Scalar, function
-from excelml.engine.functions.information import is_boolean
 from excelml.engine.functions.plain import StrictFloat, insist, on_tensors, plain
 from excelml.engine.signals import Unsupported
 from excelml.engine.tensor import Tensor, numeric

@@ -8,7 +8,7 @@ import numpy as np
 
 from excelml.book import values as v
 from excelml.book.values import Floats, Mask
-from excelml.engine.arrange import first, is_blank, is_error, where
+from excelml.engine.arrange import first, is_blank, is_boolean, is_error, where
 from excelml.engine.coerce import to_number, with_errors
 from excelml.engine.functions import Range, Scalar, function
 from excelml.engine.functions.arguments import FALSE, TRUE, resized, shape_of
@@ -54,7 +54,6 @@ def _define(name: str, op: Stepwise) -> None:
     function(name)(apply)
 
 
-is_boolean = _test(v.is_boolean, Degree.KINKED)
 _is_text = _test(v.is_text, Degree.KINKED)
 _define("ISBLANK", is_blank)
 _define("ISERROR", is_error)

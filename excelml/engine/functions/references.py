@@ -15,7 +15,7 @@ from excelml.engine.coerce import to_truth, with_errors
 from excelml.engine.functions import ArrayOrRange, Number, Range, Scalar, function
 from excelml.engine.functions.arguments import TRUE, parts, setting, unless_error_in
 from excelml.engine.functions.plain import insist, plain
-from excelml.engine.reference import Context, Coordinate, Reference, Union, array_of, coordinate, per_cell
+from excelml.engine.reference import Context, Reference, Union, array_of, coordinate, per_cell
 from excelml.engine.signals import CellByCell, Unsupported
 from excelml.engine.tensor import Tensor, check_size, tensor
 from excelml.errors import InputError
@@ -32,29 +32,21 @@ def not_a_reference(given: Range) -> Tensor:
     return unless_error_in(value, v.VALUE)
 
 
-def _numbers_from(start: Coordinate, length: int, axis: int) -> Tensor:
-    steps = np.arange(1.0, length + 1)
-    return per_cell(start) + tensor(steps if axis else steps[:, None])
+def _positions(cells: Range, axis: int) -> Tensor:
+    if not isinstance(cells, Reference):
+        return not_a_reference(cells)
+    steps = np.arange(1.0, cells.shape[axis] + 1)
+    return per_cell(cells.left) + tensor(steps) if axis else per_cell(cells.top) + tensor(steps[:, None])
 
 
 @function("ROW")
 def row(context: Context, cells: Range | None = None) -> Tensor:
-    cells = context.here if cells is None else cells
-    return (
-        _numbers_from(cells.top, cells.shape[0], 0)
-        if isinstance(cells, Reference)
-        else not_a_reference(cells)
-    )
+    return _positions(context.here if cells is None else cells, 0)
 
 
 @function("COLUMN")
 def column(context: Context, cells: Range | None = None) -> Tensor:
-    cells = context.here if cells is None else cells
-    return (
-        _numbers_from(cells.left, cells.shape[1], 1)
-        if isinstance(cells, Reference)
-        else not_a_reference(cells)
-    )
+    return _positions(context.here if cells is None else cells, 1)
 
 
 def _length(array: Range, axis: int) -> Tensor:

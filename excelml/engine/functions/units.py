@@ -27,7 +27,8 @@ _UNITS: list[tuple[dict[str, float], dict[str, float]]] = [
     ({"m/s": 1, "m/h": 1 / 3600}, {"mph": 0.44704, "kn": 1852 / 3600}),
     ({}, {"K": 1, "kel": 1, "C": 1, "cel": 1, "F": 5 / 9, "fah": 5 / 9, "Rank": 5 / 9}),
 ]
-_ZEROS = {"C": 273.15, "cel": 273.15, "F": 459.67, "fah": 459.67}
+# What each scale adds to reach 0 where water freezes.
+_ZEROS = {"K": -273.15, "kel": -273.15, "F": -32.0, "fah": -32.0, "Rank": -491.67}
 _PREFIXES = {
     "": 0,
     "T": 12,

@@ -1,4 +1,9 @@
-"""Results that Microsoft's documentation prints, and Excel's rules for odd arguments."""
+"""Figures from another spreadsheet program, and Excel's rules for odd arguments.
+
+The rules are typed by hand. LibreOffice, Gnumeric or IronCalc gives each of them too, except for CORREL of
+unequal ranges, a negative height in OFFSET, AGGREGATE's option 4, SUMIF's short last range, the spelling
+of 1E+21 and the day 29 February 1900. Those six have no outside check here.
+"""
 
 import pytest
 
@@ -22,31 +27,33 @@ def result(formula, **options):
 
 
 @pytest.mark.parametrize(
-    ("formula", "printed"),
+    ("formula", "figure"),
     [
-        ("BINOM.DIST.RANGE(60,0.75,45,50)", "0.524"),
-        ("DURATION(DATE(2018,7,1),DATE(2048,1,1),0.08,0.09,2,1)", "10.9191453"),
-        ("MDURATION(DATE(2008,1,1),DATE(2016,1,1),0.08,0.09,2,1)", "5.736"),
-        ("PRICE(DATE(2008,2,15),DATE(2017,11,15),0.0575,0.065,100,2,0)", "94.63"),
-        ("YIELD(DATE(2008,2,15),DATE(2016,11,15),0.0575,95.04287,100,2,0)", "0.06500"),
-        ("TBILLEQ(DATE(2008,3,31),DATE(2008,6,1),0.0914)", "0.0942"),
-        ("TBILLPRICE(DATE(2008,3,31),DATE(2008,6,1),0.09)", "98.45"),
-        ("TBILLYIELD(DATE(2008,3,31),DATE(2008,6,1),98.45)", "0.0914"),
-        ("PERCENTRANK.EXC({1,2,3,6,6,6,7,8,9},5.43)", "0.381"),
-        ("PERCENTRANK({13,12,11,8,4,3,2,1,1,1},5)", "0.583"),
-        ("WEEKNUM(DATE(2012,3,9),2)", "11"),
-        ("IRR({-70000,12000,15000,18000,21000,26000})", "0.087"),
-        ("XIRR({-10000,2750,4250,3250,2750},{39448,39508,39751,39859,39904})", "0.373362535"),
-        ("RATE(48,-200,8000)*12", "0.0924"),
-        ("VDB(2400,300,120,6,18,1.5)", "311.81"),
-        ("VDB(2400,300,10,0,0.875,1.5)", "315.00"),
-        ("BESSELI(1.5,1)", "0.981666428"),
-        ('CONVERT(68,"F","C")', "20.00000"),
-        ('CONVERT(1,"lbm","kg")', "0.4535924"),
+        ("BINOM.DIST.RANGE(60,0.75,45,50)", 0.5236297934718872),
+        ("DURATION(DATE(2018,7,1),DATE(2048,1,1),0.08,0.09,2,1)", 10.919145281591913),
+        ("MDURATION(DATE(2008,1,1),DATE(2016,1,1),0.08,0.09,2,1)", 5.735669813918836),
+        ("PRICE(DATE(2008,2,15),DATE(2017,11,15),0.0575,0.065,100,2,0)", 94.6343616213221),
+        ("YIELD(DATE(2008,2,15),DATE(2016,11,15),0.0575,95.04287,100,2,0)", 0.06500000688075461),
+        ("TBILLEQ(DATE(2008,3,31),DATE(2008,6,1),0.0914)", 0.09415149356594302),
+        ("TBILLPRICE(DATE(2008,3,31),DATE(2008,6,1),0.09)", 98.45),
+        ("TBILLYIELD(DATE(2008,3,31),DATE(2008,6,1),98.45)", 0.09141696292534282),
+        ("PERCENTRANK.EXC({1,2,3,6,6,6,7,8,9},5.43)", 0.381),
+        ("PERCENTRANK({13,12,11,8,4,3,2,1,1,1},5)", 0.583),
+        ("WEEKNUM(DATE(2012,3,9),2)", 11),
+        ("IRR({-70000,12000,15000,18000,21000,26000})", 0.08663094803653161),
+        ("XIRR({-10000,2750,4250,3250,2750},{39448,39508,39751,39859,39904})", 0.37336253351883153),
+        ("RATE(48,-200,8000)*12", 0.09241766985842452),
+        ("VDB(2400,300,120,6,18,1.5)", 311.8089366582341),
+        ("VDB(2400,300,10,0,0.875,1.5)", 315),
+        ("BESSELI(1.5,1)", 0.9816664285779075),
+        ('CONVERT(68,"F","C")', 20),
+        ('CONVERT(1,"lbm","kg")', 0.45359237),
     ],
 )
-def test_published_figures(formula, printed):
-    assert f"{result(formula):.{len(printed.partition('.')[2])}f}" == printed
+def test_figures_that_gnumeric_gives(formula, figure):
+    """They were computed by Gnumeric 1.12.55. Like Excel, we stop sooner than it does in two functions."""
+    digits = 8 if formula.startswith(("XIRR", "BESSELI")) else 12
+    assert result(formula) == pytest.approx(figure, rel=10.0**-digits)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +81,9 @@ def test_published_figures(formula, printed):
         ("ROUND(1.005,2)&ROUND(-2.5,0)&ROUND(1250,-2)", "1.01-31300"),
         ("ROUNDUP(0.1+0.2,1)", 0.3),
         ("MOD(-3,2)", 1),
+        ('CONVERT(68,"F","C")=20', True),
+        ('CONVERT(100,"C","K")', 373.15),
+        ('CONVERT(32,"F","Rank")', 491.67),
         ("LOG(8,)", NUM),
         ("QUOTIENT(TRUE,1)", VALUE),
         ("NORM.DIST(NA(),0,-1,TRUE)", NA),
