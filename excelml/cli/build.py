@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from excelml.cli.frame import Job, Outcome, aligned
+from excelml.cli.frame import Job, Outcome, aligned, encoding_option, sheet_option
 
 if TYPE_CHECKING:
     from excelml.jobs.build import Built
@@ -37,8 +37,8 @@ def _numbers(text: str) -> list[float]:
 @click.option("-x", "--feature", "features", multiple=True, metavar="COL", help="Use only these columns.")
 @click.option("--drop", multiple=True, metavar="COL", help="Leave this column out.")
 @click.option("--no-solve", is_flag=True, help="Leave the coefficients at 0, for Excel's Solver to find.")
-@click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx table.")
-@click.option("--encoding", metavar="E", help="The text encoding, if it is guessed wrongly.")
+@sheet_option
+@encoding_option
 @click.option("--positive", metavar="LABEL", help="The class whose probability is wanted.")
 @click.option("--classes", is_flag=True, help="The target's numbers are labels.")
 @click.option("--categorical", multiple=True, metavar="COL", help="This column's numbers are labels.")

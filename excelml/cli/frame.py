@@ -18,6 +18,10 @@ _INTERRUPTED = 130
 # A file's text must not steer the terminal.
 _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
 
+# For the commands that read a table.
+sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx table.")
+encoding_option = click.option("--encoding", metavar="E", help="The text encoding, if it is guessed wrongly.")
+
 
 class Outcome(NamedTuple):
     """What a command returns: `fields` for programs, and `text` for people, made only if it is shown."""
@@ -43,7 +47,9 @@ class Job(click.Command):
         self.on_failure = on_failure
         if writes:
             self.params += [
-                click.Option(["-o", "--output"], metavar="FILE", help="Write here, not beside the input."),
+                click.Option(
+                    ["-o", "--output"], metavar="FILE", help="Write this file, not the default one."
+                ),
                 click.Option(
                     ["--force"], is_flag=True, help="Replace a file that is not our untouched output."
                 ),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from excelml.cli.frame import Job, Outcome, aligned, shortened, shown
+from excelml.cli.frame import Job, Outcome, aligned, encoding_option, sheet_option, shortened, shown
 from excelml.errors import Notice
 
 if TYPE_CHECKING:
@@ -19,10 +19,13 @@ _MOST_ROWS, _MOST_COLUMNS = 10, 6
 @click.command("predict", cls=Job, writes=True, on_failure={"output": None, "rows": 0, "predicted": 0})
 @click.argument("book")
 @click.argument("data")
-@click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx table.")
-@click.option("--encoding", metavar="E", help="The text encoding, if it is guessed wrongly.")
+@sheet_option
+@encoding_option
 def command(book: str, data: str, **options: Any) -> Outcome:
-    """Score new rows with a workbook's own formulas, and write DATA.predicted.csv."""
+    """Score new rows, and write DATA.predicted.csv.
+
+    BOOK is a workbook from excelml build, whose own formulas give the results.
+    """
     from excelml.jobs.predict import predict
 
     result = predict(book, data, **options)

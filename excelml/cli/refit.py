@@ -7,16 +7,19 @@ from typing import Any
 import click
 
 from excelml.cli.build import outcome
-from excelml.cli.frame import Job, Outcome
+from excelml.cli.frame import Job, Outcome, encoding_option, sheet_option
 
 
 @click.command("refit", cls=Job, writes=True, on_failure={"workbook": None, "models": {}})
 @click.argument("book")
 @click.argument("data", required=False)
-@click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx table.")
-@click.option("--encoding", metavar="E", help="The text encoding, if it is guessed wrongly.")
+@sheet_option
+@encoding_option
 def command(book: str, data: str | None, **options: Any) -> Outcome:
-    """Fit a workbook of ours again, to its own rows or to DATA, and write BOOK.refit.xlsx."""
+    """Fit a built workbook again, and write BOOK.refit.xlsx.
+
+    It fits the rows that are now in BOOK, or else the table DATA.
+    """
     from excelml.jobs.refit import refit
 
     return outcome(refit(book, data, **options))

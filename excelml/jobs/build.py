@@ -14,11 +14,11 @@ from excelml.errors import ModelError, Notice
 from excelml.jobs.output import AnyPath, Output, beside, check_xlsx
 from excelml.layout.draft import Draft, Finished
 from excelml.layout.ranges import Patch
-from excelml.models.about import ABOUT_SHEET, Origin
+from excelml.models.about import Origin
 from excelml.models.assemble import assemble
 from excelml.models.inventory import SheetRecord, store_inventory, take_inventory
 from excelml.models.settings import Options, arguments, check_together, choices_for, given
-from excelml.models.task import NOT_SOLVED
+from excelml.models.words import ABOUT_SHEET, NOT_SOLVED
 
 _NEEDS_NO_QUOTES = re.compile(r"[\w.,:/=@+-]+")
 

@@ -20,11 +20,11 @@ from excelml.formula.address import Area
 from excelml.jobs.output import AnyPath, Output, beside
 from excelml.jobs.predict_rows import score
 from excelml.jobs.saved_model import SavedModel
+from excelml.models.words import SCORING_SHEET
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SCORING = "Scoring"
 _MESSAGE = "message"
 _EMPTY = box_text("")
 
@@ -99,7 +99,7 @@ def predict(
 def _scoring_cells(saved: SavedModel) -> tuple[Area, list[Area]]:
     if saved.stored.models == ["overview"]:
         raise InputError("no-prediction", f"{saved.path.name} holds an overview, and no model that predicts.")
-    inputs, outputs = saved.area("new_rows", _SCORING), []
+    inputs, outputs = saved.area("new_rows", SCORING_SHEET), []
     for model in saved.stored.models:
         key = model.replace("-", "_")
         if model != "overview":

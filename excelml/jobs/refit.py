@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,28 +12,27 @@ from excelml.book.appearance import Role
 from excelml.book.values import unbox
 from excelml.data.dataset import Dataset
 from excelml.data.read import Source, read_table
-from excelml.data.table import listed
 from excelml.errors import InputError, ModelError, Notice
 from excelml.formula.address import Area
 from excelml.formula.tree import Ref
 from excelml.jobs.build import Built, command_line, finish
 from excelml.jobs.output import AnyPath, Output, beside
+from excelml.jobs.refit_notices import cautions, refit_notes, refuse_loss
 from excelml.jobs.refit_plan import RowChange, SheetPlan
-from excelml.jobs.refit_references import Reference, references
+from excelml.jobs.refit_references import references
 from excelml.jobs.refit_rows import SheetRows, find_rows, sheet_dataset, table_dataset
-from excelml.jobs.refit_survey import Survey, has_formula
+from excelml.jobs.refit_survey import Survey
 from excelml.jobs.refit_write import Rewrite
 from excelml.jobs.saved_model import SavedModel
-from excelml.layout.draft import Draft, Finished
+from excelml.layout.draft import Draft
 from excelml.layout.page import Rank
 from excelml.layout.ranges import Patch
-from excelml.models.about import ABOUT_SHEET, LEFT_OUT_SHEET, Origin
+from excelml.models.about import Origin
 from excelml.models.assemble import assemble
 from excelml.models.inventory import Kind, data_rows, meanings, read_inventory, store_inventory
 from excelml.models.settings import OPTION_OF_INPUT, given
-from excelml.xlsx.solver_names import StoredModel
+from excelml.models.words import ABOUT_SHEET, LEFT_OUT_SHEET
 
-_MOST_NAMED = 10
 _ROWS_TO_TYPE = ("try_it", "new_rows")
 
 
@@ -86,13 +85,13 @@ def refit(
     }
     with saved.file.reading():
         pointers = list(dict.fromkeys(references(saved, surveys)))
-        _refuse_loss(saved, finished, plans, lost, pointers)
+        refuse_loss(saved, finished, plans, lost, pointers)
     rewrite = Rewrite(saved, surveys, finished, plans)
-    warnings += _cautions(saved, finished, plans, pointers, change)
+    warnings += cautions(saved, finished, plans, pointers, change)
     has_dependents = bool(pointers) or any(plan.overrides for plan in plans.values())
     with out.open() as stream:
         warnings += rewrite.write(stream, has_dependents)
-    notes += _notes(options, plans, rewrite.redrawn)
+    notes += refit_notes(options, plans, rewrite.redrawn)
     results = {model: finished.results[model] for model in models}
     return Built(out.path, results, (*dataset.notes, *notes), (*dataset.warnings, *warnings))
 
@@ -186,94 +185,3 @@ def _row_change(rows: SheetRows, new: Area, from_sheet: Dataset | None) -> RowCh
         moved = np.flatnonzero(from_sheet.lines - 1 != new.top + np.arange(from_sheet.size))
         first_moved = old.top + int(moved[0]) if len(moved) else first_moved
     return RowChange(old, new, first_moved, from_sheet is None)
-
-
-def _refuse_loss(
-    saved: SavedModel,
-    finished: Finished,
-    plans: Mapping[str, SheetPlan],
-    lost: list[Area],
-    pointers: list[Reference],
-) -> None:
-    faults = []
-    lost = lost + [area for plan in plans.values() for area in plan.lost]
-    if lost:
-        faults.append(f"It would overwrite or displace your cells {_named(sorted(lost))}")
-    taken = [own.name for own in finished.book.sheets if own.name not in plans and saved.book.sheet(own.name)]
-    if taken:
-        faults.append(f"It needs the name of your sheet {listed(taken)}")
-    stranded = [
-        f"{owner} (to {target if isinstance(target, Area) else target.name})"
-        for owner, target in pointers
-        if target.sheet in plans
-        and (
-            plans[target.sheet].stranded(target)
-            if isinstance(target, Area)
-            else finished.book.name(target.name, target.sheet) is None
-        )
-    ]
-    if stranded:
-        faults.append(f"It would strand the references of {_named(stranded)}: those cells move or vanish")
-    if faults:
-        raise InputError(
-            "would-overwrite" if lost or taken else "would-strand",
-            f"{saved.path.name} is not refitted. {'. '.join(faults)}. Move your cells to a sheet of your "
-            "own, and refer to results by their names, such as coef.",
-        )
-
-
-def _named(things: list[Area] | list[str]) -> str:
-    more = f" and {len(things) - _MOST_NAMED:,} more" if len(things) > _MOST_NAMED else ""
-    return ", ".join(map(str, things[:_MOST_NAMED])) + more
-
-
-def _cautions(
-    saved: SavedModel,
-    finished: Finished,
-    plans: Mapping[str, SheetPlan],
-    pointers: list[Reference],
-    change: RowChange,
-) -> Iterator[Notice]:
-    changed = [
-        area
-        for plan in plans.values()
-        for area in plan.overrides
-        if any(item.kind is Kind.FORMULA for item, _ in plan.items.at(area))
-        or any(map(has_formula, plan.survey.sheet.cells.overlapping(area)))
-    ]
-    if changed:
-        why = "The fit and the printed results come from the original formulas."
-        yield Notice("edited-formulas", f"Your changes to the formulas in {_named(changed)} are kept. {why}")
-    short = [
-        f"{owner} (to {target})"
-        for owner, target in pointers
-        if isinstance(target, Area) and target.sheet in plans and plans[target.sheet].falls_short(target)
-    ]
-    if short:
-        why = f"The data now ends in row {change.new.bottom + 1}, beyond the references of {_named(short)}."
-        yield Notice("short-reference", why)
-    old = change.old
-    plan = plans[old.sheet]
-    if change.is_new_table and (
-        stay := [a for a in plan.kept if a.top <= old.bottom and a.bottom >= old.top]
-    ):
-        yield Notice("cells-beside-rows", f"Your cells {_named(stay)} now stand beside the new table's rows.")
-    for name in plans:
-        if finished.book.name("solver_adj", name) and saved.book.name("solver_adj", name):
-            before, after = (
-                StoredModel(book, name).constraint_numbers() for book in (saved.book, finished.book)
-            )
-            if len(before) > len(after):
-                yield Notice(
-                    "solver-reset",
-                    f"The Solver model of sheet {name} loses the constraints that were added to it.",
-                )
-
-
-def _notes(options: Mapping[str, Any], plans: Mapping[str, SheetPlan], redrawn: list[str]) -> Iterator[str]:
-    for model, inputs in options.get("inputs", {}).items():
-        yield from (f"For {model}, {name} is {value:g}, as typed." for name, value in inputs.items())
-    if fresh := [name for name, plan in plans.items() if not plan.has_same_places and name != ABOUT_SHEET]:
-        yield f"Laid out afresh, with our own formats and charts: {listed(fresh, 20)}."
-    if redrawn:
-        yield f"Charts were drawn afresh on {listed(redrawn, 20)}."

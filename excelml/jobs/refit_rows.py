@@ -19,8 +19,7 @@ from excelml.formula.address import Area
 from excelml.formula.tree import Ref, walk
 from excelml.jobs.saved_model import SavedModel, Stored
 from excelml.models.settings import choices_for
-
-_SPLIT = "train or test"
+from excelml.models.words import SPLIT_HEADER
 
 
 class SheetRows(NamedTuple):
@@ -35,7 +34,7 @@ def find_rows(saved: SavedModel) -> SheetRows:
     stored = saved.stored
     given = saved.area("data", stored.data_sheet)
     has_split = saved.find("split", stored.data_sheet) is not None
-    headers = [*stored.labels, *[_SPLIT] * has_split, *filter(None, [stored.target]), *stored.features]
+    headers = [*stored.labels, *[SPLIT_HEADER] * has_split, *filter(None, [stored.target]), *stored.features]
     if given.shape[1] != len(headers):
         raise saved.damaged(f"columns were inserted into its data, {given}, or deleted from it")
     named = given._replace(top=given.top + 1)

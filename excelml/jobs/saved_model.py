@@ -14,6 +14,7 @@ from excelml.formula.address import Area
 from excelml.formula.tree import Ref
 from excelml.jobs.output import AnyPath
 from excelml.models import FORMAT_VERSION
+from excelml.models.words import ABOUT_SHEET
 from excelml.xlsx.read import open_workbook
 
 
@@ -35,7 +36,7 @@ class SavedModel:
     def __init__(self, path: AnyPath) -> None:
         self.path, self.file = Path(path), open_workbook(path)
         self.book, self.engine = self.file.book, Engine(self.file.book)
-        about = self.find("excelml_format", "About")
+        about = self.find("excelml_format", ABOUT_SHEET)
         if about is None:
             raise InputError(
                 "not-our-workbook",

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from excelml.book.appearance import Role
 from excelml.book.cells import Block, Entry
-from excelml.book.values import BLANK, Floats, Value, box, box_all
+from excelml.book.values import BLANK, Floats, Value, box, box_all, unbox
 from excelml.formula.address import Area
 from excelml.formula.tree import Call, Node, Ref
-from excelml.layout.expression import Array, Expr, Site, Slot
+from excelml.layout.expression import Array, Expr, Site, Slot, Term
 from excelml.layout.text import pixels
 
 Content: TypeAlias = Expr | Value | Sequence[Expr | Value] | NDArray[Any]
@@ -140,11 +140,10 @@ class Range(Expr):
         return [self[:, position] for position in range(self.width)]
 
     @property
-    def formula(self) -> Expr:
-        """What these very cells were filled with."""
+    def content(self) -> Term:
+        """The formula that these very cells were filled with, or the text of one cell."""
         content = self.patch.contents[self.offset, self.shape]
-        assert isinstance(content, Expr)
-        return content
+        return content if isinstance(content, Expr) else str(unbox(content.item()))
 
     def through(self, last: Range) -> Range:
         """These columns and those that directly follow them in their table, to read as one range."""

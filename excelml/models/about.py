@@ -15,8 +15,8 @@ from excelml.layout.page import Page, Rank
 from excelml.layout.panels import Zone
 from excelml.models import FORMAT_VERSION
 from excelml.models.task import Task
+from excelml.models.words import ABOUT_SHEET, LEFT_OUT_SHEET
 
-ABOUT_SHEET, LEFT_OUT_SHEET = "About", "Left out"
 _SETTINGS_PER_CELL = 80
 
 _KINDS = (
@@ -84,7 +84,7 @@ def about_sheet(draft: Draft, dataset: Dataset, origin: Origin, tasks: Sequence[
 
 
 def _stored(dataset: Dataset, origin: Origin, tasks: Sequence[Task]) -> dict[str, Any]:
-    target = dataset.target.column if dataset.target else dataset.colour
+    target = tasks[0].source.outcome_column
     return {
         "models": [task.page.name for task in tasks],
         "options": origin.options,

@@ -20,8 +20,7 @@ from excelml.models.settings import Settings, check_together, settings_for
 from excelml.models.source import Source
 from excelml.models.squares import check_squares
 from excelml.models.task import EXCEL_SOLVER_CELLS, Supervised, Task
-
-DATA_SHEET = "Data"
+from excelml.models.words import DATA_SHEET
 
 
 class Assembled(NamedTuple):

@@ -20,7 +20,7 @@ from excelml.models.sums import Weighted
 Step: TypeAlias = Callable[[Table, Range], Range]
 
 # A spread this small beside the mean is only the rounding of a constant.
-_ROUNDING = 1e-13
+CONSTANT_SPREAD = 1e-13
 
 
 class Scaling(NamedTuple):
@@ -166,7 +166,7 @@ def measure_scaling(page: Page, features: Features, train: Weighted, *, centre: 
     cells, x = table.column(features.names), features.x.column
     mean = cells[0, :].fill(train.mean(x) if centre else 0)
     spread = SQRT(train.mean((x - mean.each) ** 2))
-    return Scaling(mean, cells[1, :].fill(IF(spread > _ROUNDING * ABS(mean), spread, 1)))
+    return Scaling(mean, cells[1, :].fill(IF(spread > CONSTANT_SPREAD * ABS(mean), spread, 1)))
 
 
 def standardised(
@@ -176,7 +176,7 @@ def standardised(
     scaling = measure_scaling(page, features, train)
     if is_on is not None:
         for cells, neutral in zip(scaling, (0, 1), strict=True):
-            cells.fill(IF(is_on, IFERROR(cells.formula, neutral), neutral))
+            cells.fill(IF(is_on, IFERROR(cells.content, neutral), neutral))
     headers = [joined(name, " (scaled)") for name in features.names]
 
     def step(rows: Table, x: Range) -> Range:

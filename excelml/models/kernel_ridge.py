@@ -12,7 +12,8 @@ from excelml.models.regression.charts import fit_charts
 from excelml.models.regression.equations import verdict
 from excelml.models.regression.line import alpha_input, alpha_of
 from excelml.models.sums import linear
-from excelml.models.task import SOLVED, Prediction, Task
+from excelml.models.task import Prediction, Task
+from excelml.models.words import SOLVED
 
 MOST_ROWS = 1000
 # How much of y the equations may leave unmet, as a share of its length.

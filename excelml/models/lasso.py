@@ -17,7 +17,8 @@ from excelml.models.checksum import freshness
 from excelml.models.regression.charts import path_chart
 from excelml.models.regression.equations import verdict
 from excelml.models.regression.line import Line, alpha_input
-from excelml.models.task import NOT_SOLVED, SOLVED, TOLERANCE, Task
+from excelml.models.task import TOLERANCE, Task
+from excelml.models.words import NOT_SOLVED, SOLVED
 
 _CONVERGED = ("optimal", "local")
 _POINTS = 19

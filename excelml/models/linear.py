@@ -12,8 +12,8 @@ from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.regression.equations import TOO_ALIKE, Equations, refuse_inaccurate, verdict
 from excelml.models.regression.line import Line
-from excelml.models.scores import UNDEFINED
-from excelml.models.task import SOLVED, Task
+from excelml.models.task import Task
+from excelml.models.words import SOLVED, UNDEFINED
 
 # Residuals this small beside the target are the rounding of an exact fit.
 _EXACT = 1e-14

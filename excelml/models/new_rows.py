@@ -31,8 +31,8 @@ from excelml.layout.ranges import Range
 from excelml.models.encoding import as_level
 from excelml.models.source import Source
 from excelml.models.task import Prediction, Supervised, Task
+from excelml.models.words import SCORING_SHEET
 
-SCORING_SHEET = "Scoring"
 SCORING_ROWS = 200
 
 # What can be wrong with a typed value, from least to most serious. From _BLANK on, there is no prediction.

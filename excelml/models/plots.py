@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from excelml.book.chart import Mark, Series
+from excelml.book.chart import Axis, Chart, Mark, Series
 from excelml.layout.expression import Expr
 from excelml.layout.functions import IF, IFERROR, INDEX, MATCH, MAX, MEDIAN_OF, MIN
 from excelml.layout.panels import Label, Table, Zone, joined
@@ -23,6 +23,19 @@ def plain_inputs(task: Task) -> int:
     features = task.dataset.features
     is_plain = not any(feature.is_category or feature.fill for feature in features)
     return len(features) if is_plain and task.source.filled is None else 0
+
+
+def titled(
+    task: Task, title: Label, x: Label, y: Label, series: Sequence[Series[Range]], look: str = "General"
+) -> Chart[Range]:
+    """A chart whose titles follow the sheet if any is a formula. `look` is the number format along `x`."""
+    texts = [text if isinstance(text, str) else "" for text in (title, x, y)]
+    cells = None
+    if any(isinstance(text, Expr) for text in (title, x, y)):
+        if isinstance(title, Expr):
+            title = IF(title == "", SPARE, title)
+        cells = task.page.workings.table("Titles of a chart", 1).column(["chart", "x", "y"], [title, x, y])
+    return Chart(texts[0], Axis(texts[1], number_format=look), Axis(texts[2]), series, cells)
 
 
 def drawn(task: Task, *columns: tuple[Label, Range]) -> list[Range]:
@@ -81,6 +94,13 @@ def curve(task: Task, points: int = 101) -> tuple[Table, Range, Range]:
         name, between(ends, table.column("share of the way", np.linspace(0, 1, points), format="0.000"))
     )
     return table, raw, task.features.of(table, raw)
+
+
+def boundary_line(task: Task, halfway: Expr, what: str) -> Range:
+    """For one feature. `halfway` is its value, as the model sees it, at which `what` is 0.5."""
+    at = IFERROR(task.features.unscaled(halfway, 0), "none")
+    note = f"the {task.features.names[0]} at which the {what} is 0.5"
+    return task.fit.add("boundary", at, note=note, name="boundary")
 
 
 def boundary_mark(task: Task, boundary: Range, along: Range) -> Series[Range]:

@@ -28,6 +28,7 @@ from excelml.layout.panels import Lines, Zone
 from excelml.layout.ranges import Range
 from excelml.models.sums import Weighted
 from excelml.models.task import Prediction, Task
+from excelml.models.words import UNDEFINED
 
 EXACT_ROWS = 2000
 THRESHOLDS = 1000
@@ -71,9 +72,9 @@ def rank_scores(task: Task, lines: Lines, rows: Weighted, word: str, prediction:
         if is_exact
         else f"from {THRESHOLDS:,} thresholds"
     )
-    auc = lines.add(label, IF(has_both, area, "n/a"), note=note, name="AUC")
-    lines.add("Gini", IF(has_both, 2 * auc - 1, "n/a"), note="2 × AUC − 1", name="Gini")
-    widest = IF(has_both, MAX(ABS(found - alarms)), "n/a")
+    auc = lines.add(label, IF(has_both, area, UNDEFINED), note=note, name="AUC")
+    lines.add("Gini", IF(has_both, 2 * auc - 1, UNDEFINED), note="2 × AUC − 1", name="Gini")
+    widest = IF(has_both, MAX(ABS(found - alarms)), UNDEFINED)
     lines.add("KS", widest, note="widest gap between the classes' cumulative shares", name="KS")
 
     ends = task.page.workings.table("Guessing at random", 2).column("rate", [0, 1])

@@ -12,8 +12,8 @@ from excelml.layout.ranges import Range
 from excelml.models.regression.charts import path_chart
 from excelml.models.regression.equations import TOO_ALIKE, Equations, refuse_inaccurate, verdict
 from excelml.models.regression.line import Line, alpha_input
-from excelml.models.scores import UNDEFINED
-from excelml.models.task import SOLVED, Task
+from excelml.models.task import Task
+from excelml.models.words import SOLVED, UNDEFINED
 
 # Each point of the path inverts a matrix, so a large one gets fewer.
 _POINTS, _FEW_POINTS, _LARGE = 31, 9, 150

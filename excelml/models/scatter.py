@@ -6,48 +6,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from excelml.book.chart import Axis, Chart, Series
+from excelml.book.chart import Series
 from excelml.layout.expression import Expr, Term
 from excelml.layout.functions import IF, IFERROR, INDEX, ISNUMBER, MATCH, PERCENTILE
 from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Label, Zone, joined
 from excelml.layout.ranges import Range
-from excelml.models.plots import MOST_POINTS, SPARE, points_by_class
+from excelml.models.plots import MOST_POINTS, points_by_class
 from excelml.models.task import Task
 
 MOST_COLOURS = 10
 _HIDDEN = -1
 
 
-def in_use(task: Task) -> Term:
-    """1 for a row that trains or tests, and 0 for a template's spare row."""
-    if not task.settings.live:
-        return 1
-    test = task.source.test
-    return task.train.weight + test.weight if test and isinstance(test.weight, Expr) else task.train.weight
-
-
 def commonest_classes(task: Task, most: int) -> list[int]:
     """The codes of the classes to draw, in order."""
-    classes, colour, target = task.outcome.classes, task.dataset.colour, task.dataset.target
-    column = target.column if target else colour
+    classes, column = task.outcome.classes, task.source.outcome_column
     if len(classes) <= most or column is None:
         return list(range(len(classes)))
     counts = np.bincount(column.codes + 1, minlength=len(classes) + 1)[1:]
     return sorted(np.argsort(-counts, kind="stable")[:most].tolist())
-
-
-def titled(
-    task: Task, title: Label, x: Label, y: Label, series: Sequence[Series[Range]], look: str = "General"
-) -> Chart[Range]:
-    """A chart whose titles follow the sheet if any is a formula. `look` is the number format along `x`."""
-    texts = [text if isinstance(text, str) else "" for text in (title, x, y)]
-    cells = None
-    if any(isinstance(text, Expr) for text in (title, x, y)):
-        if isinstance(title, Expr):
-            title = IF(title == "", SPARE, title)
-        cells = task.page.workings.table("Titles of a chart", 1).column(["chart", "x", "y"], [title, x, y])
-    return Chart(texts[0], Axis(texts[1], number_format=look), Axis(texts[2]), series, cells)
 
 
 class Points:
@@ -65,7 +43,7 @@ class Points:
         self, x: Range, y: Range, code: Term, names: Sequence[Label], spare: Sequence[Range] = ()
     ) -> list[Series[Range]]:
         """One series for each of `names`, in which `code` is each point's position."""
-        used = in_use(self.task)
+        used = self.task.in_use
         if isinstance(used, Expr):
             weights = (self.task.train, self.task.source.test)
             held = [INDEX(rows.weight, self.row) for rows in weights if rows]

@@ -12,8 +12,7 @@ from excelml.layout.ranges import Range
 from excelml.models.ranking import rank_scores
 from excelml.models.sums import Weighted
 from excelml.models.task import Prediction, Task
-
-UNDEFINED = "n/a"
+from excelml.models.words import UNDEFINED
 
 
 def accuracy(rows: Weighted, y: Range, predicted: Expr) -> Expr:

@@ -20,6 +20,7 @@ from excelml.layout.panels import Label, Table, Zone
 from excelml.layout.ranges import Range
 from excelml.models.encoding import Features, as_level, encoded, known_levels, standardised
 from excelml.models.sums import Weighted
+from excelml.models.words import SPLIT_HEADER
 
 _VAGUE = ("true", "false", "yes", "no", "y", "n")
 
@@ -107,13 +108,18 @@ class Source:
                 ends.fill([MIN(known), MAX(known)])
         return cells
 
+    @property
+    def outcome_column(self) -> Column | None:
+        """The target, or else the column that colours the charts."""
+        return self.dataset.target.column if self.dataset.target else self.dataset.colour
+
     def width(self, x: Range) -> Expr | int:
         """How many of the features `x` are in use."""
         return x.width if self.filled is None else SUM(self.filled)
 
     def _split_column(self) -> Range:
         words = np.where(self.dataset.is_training, box_text("train"), box_text("test"))
-        return self.page.define("split", self.table.column("train or test", words, Role.DATA))
+        return self.page.define("split", self.table.column(SPLIT_HEADER, words, Role.DATA))
 
     def _outcome(self, target: Target, shown: Range) -> Outcome:
         if not target.classes:

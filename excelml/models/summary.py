@@ -9,7 +9,7 @@ from excelml.layout.draft import Draft
 from excelml.layout.page import Page, Rank
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
-from excelml.models.task import SOLVED
+from excelml.models.words import SOLVED
 
 _SCORES = {"train_score": "training", "cv_score": "cross-validated", "test_score": "test"}
 _MEASURES = {"AUC": "AUC", "cv_mse": "validation MSE", "test_mse": "test MSE", "inertia": "inertia"}

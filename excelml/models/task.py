@@ -11,7 +11,7 @@ from excelml.book.appearance import Role
 from excelml.book.values import Mask
 from excelml.errors import Notice
 from excelml.layout.calculation import Calculation
-from excelml.layout.expression import Expr
+from excelml.layout.expression import Expr, Term
 from excelml.layout.functions import IF, IFERROR, SUM
 from excelml.layout.numbers import WHOLE
 from excelml.layout.page import Page
@@ -21,9 +21,8 @@ from excelml.models.encoding import Features
 from excelml.models.settings import Settings
 from excelml.models.source import Outcome, Source
 from excelml.models.sums import Weighted
+from excelml.models.words import NOT_SOLVED, SOLVED
 
-SOLVED, NOT_SOLVED = "solved", "not at the optimum: solve again"
-REFIT = "not at the optimum: run excelml refit"
 # Loose enough for Excel's own Solver.
 TOLERANCE = 1e-4
 EXCEL_SOLVER_CELLS = 200
@@ -69,6 +68,8 @@ class Task:
         self.is_trial = fold is not None
         self.warnings: list[Notice] = []
         self.objective = ""
+        # What `status` reads while all is well.
+        self.good = SOLVED
         # The parameters among whose values cross-validation chose.
         self.tried: Collection[str] = ()
         self.fit = page.lines("Fit", zone=Zone.ANSWER)
@@ -98,6 +99,13 @@ class Task:
     def y(self) -> Range:
         return self.outcome.y
 
+    @property
+    def in_use(self) -> Term:
+        """1 for a row that trains or tests, and 0 for a template's spare row."""
+        if not self.settings.live:
+            return 1
+        return self.train.weight + self.source.test.weight if self.source.test else self.train.weight
+
     def calculate(self) -> Calculation:
         return self.page.draft.calculate()
 
@@ -125,10 +133,16 @@ class Task:
 
     def status(self, good: str = SOLVED) -> Range:
         """The cell for the live verdict. Ask for it first, to head the sheet, and `judge` it later."""
+        self.good = good
         return self.page.signal(self.fit.add("status", name="status"), good)
 
     def judge(self, status: Range, is_solved: Expr, otherwise: str = NOT_SOLVED) -> None:
         status.fill(IFERROR(IF(is_solved, SOLVED, otherwise), otherwise))
+
+    def overrule(self, when: Expr, message: Term) -> None:
+        """While `when` holds, the status reads this in place of the verdict that it has so far."""
+        status = self.page.published["status"].cells
+        status.fill(IF(when, message, status.content))
 
     def warn(self, code: str, message: str) -> None:
         self.warnings.append(Notice(code, message))

@@ -19,10 +19,11 @@ from excelml.layout.functions import AVERAGE, IFERROR, INDEX, SUM
 from excelml.layout.numbers import PERCENT
 from excelml.layout.ranges import Range
 from excelml.models.checksum import freshness
-from excelml.models.scores import UNDEFINED, accuracy, mean_squared_error, r_squared
+from excelml.models.scores import accuracy, mean_squared_error, r_squared
 from excelml.models.settings import DEFAULT_FOLDS, LARGER_IS_SIMPLER, Grid, Settings
 from excelml.models.sums import Weighted
 from excelml.models.task import Supervised, Task
+from excelml.models.words import UNDEFINED
 
 _TIE = 1e-12
 # Coefficients that would grow without end still have a direction, which this C finds.

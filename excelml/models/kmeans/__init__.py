@@ -18,8 +18,8 @@ from excelml.models.kmeans.formulas import Clusters, distances, nearest_or_none
 from excelml.models.kmeans.search import Search, lloyd
 from excelml.models.kmeans.steps import STEPS, Steps, take_steps
 from excelml.models.new_rows import Describer
-from excelml.models.scatter import in_use
-from excelml.models.task import REFIT, Task
+from excelml.models.task import Task
+from excelml.models.words import REFIT
 
 DEFAULT_K, MOST_CLUSTERS = 3, 100
 _ELBOW = 8
@@ -67,7 +67,7 @@ class KMeans:
         task, page, steps, centres = self.task, self.task.page, self.steps, self.centres
         page.title += "" if steps else f": k = {self.k}"
         task.objective = self._objective()
-        found = distances(task.rows, task.x, centres, steps and steps.is_used, in_use(task))
+        found = distances(task.rows, task.x, centres, steps and steps.is_used, task.in_use)
         nearest = IFERROR(found.nearest, "") if steps else found.nearest
         cluster = task.rows.column("cluster", nearest, format=WHOLE)
         page.define("cluster", task.show("cluster", cluster, WHOLE))
@@ -146,10 +146,7 @@ class KMeans:
         unsettled = f"not settled in {STEPS} steps: try other starting rows"
         task.judge(self.status, is_solved, unsettled if self.steps else REFIT)
         if self.steps:
-            verdict = IF(
-                self.steps.lacks_start, "a starting row is not in use: change it", self.status.formula
-            )
-            self.status.fill(verdict)
+            task.overrule(self.steps.lacks_start, "a starting row is not in use: change it")
 
     def _inertias(self) -> dict[int, float]:
         """The same formulas, on a scratch sheet, with the centres for each k."""

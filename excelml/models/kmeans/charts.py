@@ -14,7 +14,8 @@ from excelml.layout.panels import Label, joined
 from excelml.layout.ranges import Range
 from excelml.models.checksum import freshness
 from excelml.models.kmeans.formulas import Clusters
-from excelml.models.scatter import Points, titled
+from excelml.models.plots import titled
+from excelml.models.scatter import Points
 from excelml.models.task import Task
 
 

@@ -16,7 +16,6 @@ from excelml.layout.page import Rank
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
 from excelml.models.kmeans.formulas import Clusters, distances, nearest_or_none
-from excelml.models.scatter import in_use
 from excelml.models.task import Task
 
 STEPS = 20
@@ -62,7 +61,7 @@ def take_steps(task: Task, k: int, rows: Sequence[int]) -> Steps:
     progress = page.table("Progress", [f"step {n + 1}" for n in range(STEPS)]).column("distance² moved")
     by_row = page.table("Each step's distances and clusters", x.height, zone=Zone.ROWS)
     for step in range(STEPS):
-        nearest = nearest_or_none(distances(by_row, x, centres, is_used, in_use(task)))
+        nearest = nearest_or_none(distances(by_row, x, centres, is_used, task.in_use))
         cluster = by_row.column(f"cluster in step {step + 1}", nearest, format=WHOLE)
         clusters = Clusters(task.train, cluster, number)
         after = page.table(f"After step {step + 1}", labels, corner="cluster")

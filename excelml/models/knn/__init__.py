@@ -13,7 +13,6 @@ from excelml.layout.ranges import Range
 from excelml.models.knn.other_k import score_against_k
 from excelml.models.knn.search import BALLOT, Search, refuse_if_too_large
 from excelml.models.knn.views import Tried, fit_chart, nearest_rows
-from excelml.models.scatter import in_use
 from excelml.models.task import Prediction, Task
 
 DEFAULT_K = 5
@@ -39,7 +38,7 @@ class Neighbours:
 
     def predict(self, table: Table, x: Range) -> Prediction:
         distances = self.search.distances(x)
-        counts = in_use(self.task) if table is self.task.rows else 1
+        counts = self.task.in_use if table is self.task.rows else 1
         reach = table.column("reach", self.search.reach(distances, self.k, counts))
         prediction = self.search.decide(table, distances <= reach.each, self.k, counts=counts)
         return prediction._replace(explain=partial(self._explain, x, prediction))

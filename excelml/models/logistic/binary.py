@@ -18,7 +18,8 @@ from excelml.models.logistic.likelihood import (
     probability,
 )
 from excelml.models.sums import linear, products
-from excelml.models.task import SOLVED, TOLERANCE, Prediction, Task
+from excelml.models.task import TOLERANCE, Prediction, Task
+from excelml.models.words import SOLVED
 
 # Past this size of z, the textbook's 1 - prob has lost half of its digits.
 _MODERATE_Z = 15

@@ -13,7 +13,16 @@ from excelml.layout.functions import IF, IFERROR, MEDIAN_OF
 from excelml.layout.panels import Table
 from excelml.layout.ranges import Range
 from excelml.models.logistic.likelihood import probability
-from excelml.models.plots import between, boundary_mark, curve, drawn, extent, plain_inputs, points_by_class
+from excelml.models.plots import (
+    between,
+    boundary_line,
+    boundary_mark,
+    curve,
+    drawn,
+    extent,
+    plain_inputs,
+    points_by_class,
+)
 from excelml.models.sums import linear
 from excelml.models.task import Prediction, Task
 
@@ -25,9 +34,7 @@ def boundary_charts(
 ) -> None:
     boundary = None
     if task.x.width == 1 and not task.dataset.features[0].is_category:
-        halfway = task.features.unscaled(-(intercept / coef), 0)
-        note = f"the {task.features.names[0]} at which the probability is 0.5"
-        boundary = task.fit.add("boundary", IFERROR(halfway, "none"), note=note, name="boundary")
+        boundary = boundary_line(task, -(intercept / coef), "probability")
     if plain_inputs(task) == 1:
         _curve_chart(task, predict, boundary if task.features is task.source.features else None)
     elif task.x.width == 2:

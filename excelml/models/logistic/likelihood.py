@@ -30,6 +30,7 @@ from excelml.layout.panels import Label
 from excelml.layout.ranges import Range
 from excelml.models.collinear import refuse_collinear
 from excelml.models.task import Task
+from excelml.models.words import UNDEFINED
 
 # Separated classes drive z far beyond this size, so a fit that stays below it needs no test for them.
 _SUSPECT_Z = 12
@@ -148,7 +149,7 @@ def invert(page: Page, names: Sequence[Label], information: Range) -> Curvature:
 
 def measures_of_fit(task: Task, likelihood: Range, null: Expr, parameters: Term) -> None:
     note = "McFadden's: 1 − MLE / the MLE of the intercept alone"
-    task.fit.add("pseudo-R²", IFERROR(1 - likelihood / null, "n/a"), note=note, name="pseudo_r_squared")
+    task.fit.add("pseudo-R²", IFERROR(1 - likelihood / null, UNDEFINED), note=note, name="pseudo_r_squared")
     task.fit.add(
         "AIC", 2 * parameters - 2 * likelihood, note="for comparing models: lower is better", name="AIC"
     )

@@ -29,7 +29,8 @@ from excelml.layout.numbers import GENERAL, WHOLE
 from excelml.layout.panels import joined
 from excelml.layout.ranges import Range
 from excelml.models.overview.columns import Variable, Variables
-from excelml.models.scatter import MOST_COLOURS, Points, commonest_classes, titled
+from excelml.models.plots import titled
+from excelml.models.scatter import MOST_COLOURS, Points, commonest_classes
 from excelml.models.task import Task
 
 BINS = 10

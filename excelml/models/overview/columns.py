@@ -71,8 +71,7 @@ def _counted(task: Task, typed: Range, value: Range) -> Expr:
 
 
 def _outcome(task: Task) -> Variable | None:
-    raw, dataset = task.source.raw_outcome, task.dataset
-    column = dataset.target.column if dataset.target else dataset.colour
+    raw, column = task.source.raw_outcome, task.source.outcome_column
     if raw is None or column is None:
         return None
     outcome = task.outcome

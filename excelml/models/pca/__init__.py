@@ -17,7 +17,6 @@ from excelml.models.encoding import Features
 from excelml.models.new_rows import Describer
 from excelml.models.pca.report import report
 from excelml.models.pca.squaring import SIGN_DIGITS, by_squaring
-from excelml.models.scatter import in_use
 from excelml.models.task import Task
 
 MOST_FEATURES = 500
@@ -93,7 +92,7 @@ def _centred(task: Task) -> Features:
     headers = [joined(name, " (centred)") for name in features.names]
 
     def step(rows: Table, x: Range) -> Range:
-        return rows.column(headers, (x - mean) * (in_use(task) if rows is task.rows else 1))
+        return rows.column(headers, (x - mean) * (task.in_use if rows is task.rows else 1))
 
     return features.then(task.rows, step, features.names)
 

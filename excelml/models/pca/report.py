@@ -26,7 +26,8 @@ from excelml.layout.numbers import PERCENT, SCIENTIFIC
 from excelml.layout.panels import Label, Zone
 from excelml.layout.ranges import Range
 from excelml.models.scatter import Points
-from excelml.models.task import NOT_SOLVED, REFIT, SOLVED, TOLERANCE, Task
+from excelml.models.task import TOLERANCE, Task
+from excelml.models.words import NOT_SOLVED, REFIT, SOLVED
 
 # No Solver touches the later components, so they are held to more digits than the first.
 _EXACT = 1e-6

@@ -9,16 +9,16 @@ from excelml.layout.expression import Array, Expr, Term
 from excelml.layout.functions import AND, COUNT, IF, IFERROR, MAX, MIN, MINVERSE, MMULT, SQRT, SUMPRODUCT
 from excelml.layout.ranges import Range
 from excelml.models.collinear import less_alike, refuse_collinear
+from excelml.models.encoding import CONSTANT_SPREAD
 from excelml.models.regression.line import Line
-from excelml.models.task import SOLVED, Task
+from excelml.models.task import Task
+from excelml.models.words import SOLVED
 
 INCOMPLETE = "a data cell is blank or text"
 TOO_ALIKE = "features are too alike to solve"
 
 _CORRECTIONS = 3
 _LAST_CORRECTION = 1e-7
-# A spread this small beside the mean is only the rounding of a constant.
-_ROUNDING = 1e-13
 
 
 class Equations:
@@ -33,7 +33,7 @@ class Equations:
         task = line.task
         workings, names = task.page.workings, task.features.names
         diagonal = line.features.column("diagonal", line.diagonal(matrix))
-        floor: Term = 0 if line.means is None else task.train.size * (_ROUNDING * line.means.T) ** 2
+        floor: Term = 0 if line.means is None else task.train.size * (CONSTANT_SPREAD * line.means.T) ** 2
         self.unit = line.features.column("1/√diagonal", Array(IF(diagonal > floor, 1 / SQRT(diagonal), 0)))
         note = "So the units of the features cost no digits."
         self._scaled = workings.table("The matrix, scaled to a unit diagonal", names, note=note).column(names)

@@ -7,10 +7,11 @@ import numpy as np
 from excelml.book.appearance import Role
 from excelml.errors import InputError
 from excelml.layout.expression import Array, Expr
-from excelml.layout.functions import IFERROR, INDEX, MMULT, TRANSPOSE
+from excelml.layout.functions import INDEX, MMULT, TRANSPOSE
 from excelml.layout.numbers import WHOLE
 from excelml.layout.panels import Table, Zone
 from excelml.layout.ranges import Range
+from excelml.models.plots import boundary_line
 from excelml.models.regression.charts import fit_charts
 from excelml.models.sums import linear
 from excelml.models.task import Prediction, Task
@@ -107,8 +108,6 @@ class Line:
         page.publish("coef", self.coef, task.features.names)
         boundary = None
         if task.outcome.classes and task.x.width == 1:
-            halfway = task.features.unscaled((0.5 - self.constant) / self.coef, 0)
-            note = f"the {task.features.names[0]} at which the line is 0.5"
-            boundary = task.fit.add("boundary", IFERROR(halfway, "none"), note=note, name="boundary")
+            boundary = boundary_line(task, (0.5 - self.constant) / self.coef, "line")
         self.residual = task.rows.column("residual", task.y - self.prediction.value)
         fit_charts(task, self, self.residual, boundary)

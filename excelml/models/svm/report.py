@@ -12,13 +12,13 @@ from excelml.layout.functions import ABS, AND, IF, IFERROR, INDEX, MATCH, MAX, M
 from excelml.layout.numbers import COUNT, WHOLE
 from excelml.layout.panels import Zone
 from excelml.layout.ranges import Range
-from excelml.models.plots import drawn, extent
+from excelml.models.plots import drawn, extent, titled
 from excelml.models.regions import Plane, class_points
-from excelml.models.scatter import in_use, titled
 from excelml.models.svm import inseparable
 from excelml.models.svm.contours import curved, straight
 from excelml.models.svm.optimum import FINE, gaps
-from excelml.models.task import SOLVED, TOLERANCE, Task
+from excelml.models.task import TOLERANCE, Task
+from excelml.models.words import SOLVED
 
 if TYPE_CHECKING:
     from excelml.models.svm import Machine
@@ -126,7 +126,7 @@ def _decision_chart(task: Task, decision: Range, marks: Range) -> None:
         table = task.page.workings.table("Rows in order", decision.height, zone=Zone.ROWS)
         name, x = "row of the data", table.column("row", np.arange(1, decision.height + 1), format=WHOLE)
         if task.settings.live:
-            x = table.column("if it is in use", x * in_use(task), format=WHOLE)
+            x = table.column("if it is in use", x * task.in_use, format=WHOLE)
     ends = extent(task, name, x)
     levels = task.page.workings.table("Levels of the decision", 2)
     boundary, above, below = (

@@ -10,24 +10,25 @@ from excelml.layout.functions import IF
 from excelml.layout.numbers import GENERAL, WHOLE
 from excelml.layout.page import Rank
 from excelml.models.about import about_template
-from excelml.models.assemble import DATA_SHEET, warn_if_too_large_for_excel
+from excelml.models.assemble import warn_if_too_large_for_excel
 from excelml.models.catalogue import MODELS, fitter
 from excelml.models.new_rows import Describer, Model, scoring_sheet, try_it
 from excelml.models.scores import assess
 from excelml.models.settings import Settings
-from excelml.models.task import SOLVED, Task
+from excelml.models.task import Task
 from excelml.models.template.finish import fit_any_table, guard, neutral_titles, plain_numbers
 from excelml.models.template.grid import Grid
 from excelml.models.template.pasted import TARGET, Pasted, Wants
 from excelml.models.template.sample import sample
 from excelml.models.template.start import Start, summary
+from excelml.models.words import DATA_SHEET, READY
 
 FEATURES, MOST_FEATURES, FEWEST_ROWS = 15, 50, 20
 # For the target, and for columns that are no features, such as names.
 _MORE_COLUMNS = 5
 _MOST_CELLS = 500_000
 # These have nothing to solve, so their status speaks only of the table.
-_UNJUDGED, _READY = ("knn", "overview"), "ready"
+_UNJUDGED = ("knn", "overview")
 
 
 class Plan(NamedTuple):
@@ -83,16 +84,16 @@ def lay_out(model: str, rows: int, features: int) -> tuple[Draft, list[Notice]]:
     task.shown.column("row", grid.row, format=WHOLE)
     task.shown.column("use", source.verdict).make_room(["A1000 is not a number"])
     if model in _UNJUDGED:
-        task.status(_READY).fill(_READY)
+        task.status(READY).fill(READY)
     scored = _fit(model, task, source)
     page.title = page.title.removesuffix(f": {TARGET}")
     if page.aim:
         page.intro.add("After each change, choose Data > Solver > Solve.")
     warn_if_too_large_for_excel(task)
 
-    status, good = page.published["status"].cells, _READY if model in _UNJUDGED else SOLVED
-    verdict = status.formula if good == SOLVED else good
-    status.fill(IF(source.fault != "", source.fault, IF(source.caution != "", source.caution, verdict)))
+    for message in (source.caution, source.fault):
+        task.overrule(message != "", message)
+    status, good = page.published["status"].cells, task.good
     shown = [page]
     if scored:
         shown.append(scoring := scoring_sheet(draft, source, {model: scored}))

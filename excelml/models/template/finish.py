@@ -13,7 +13,7 @@ from excelml.layout.numbers import GENERAL, SCIENTIFIC
 from excelml.layout.page import Page
 from excelml.layout.panels import Gallery, Lines, Panel, Table
 from excelml.layout.ranges import Patch, Range
-from excelml.models.scores import UNDEFINED
+from excelml.models.words import UNDEFINED
 
 _NUMBER, _HEADER, _LABEL = "-00000.0000", "0" * 14, "0" * 26
 
