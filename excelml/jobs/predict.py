@@ -20,7 +20,7 @@ from excelml.formula.address import Area
 from excelml.jobs.output import AnyPath, Output, beside
 from excelml.jobs.predict_rows import score
 from excelml.jobs.saved_model import SavedModel
-from excelml.models.words import SCORING_SHEET
+from excelml.models.words import READY, SCORING_SHEET, SOLVED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,7 +125,7 @@ def _stale(saved: SavedModel) -> Iterator[Notice]:
         area = saved.find("status", model)
         with suppress(ModelError):
             status = unbox(saved.engine.values(area).item()) if area and area.size == 1 else None
-            if isinstance(status, str) and status.startswith(("not ", "out of date")):
+            if isinstance(status, str) and status not in (SOLVED, READY):
                 why = f"Sheet {model} says '{status}'. These predictions use its values as they stand"
                 yield Notice("not-solved", f"{why}; excelml refit renews them.")
 

@@ -19,6 +19,7 @@ from excelml.models.scores import assess
 from excelml.models.settings import Settings, check_together, settings_for
 from excelml.models.source import Source
 from excelml.models.squares import check_squares
+from excelml.models.strays import watch_categories
 from excelml.models.task import EXCEL_SOLVER_CELLS, Supervised, Task
 from excelml.models.words import DATA_SHEET
 
@@ -70,13 +71,15 @@ def assemble(dataset: Dataset, origin: Origin) -> Assembled:
                 scores = fitted.features
         warn_if_too_large_for_excel(tasks[name])
 
+    if not options.get("live"):
+        watch_categories(source, [task for name, task in tasks.items() if name != "overview"])
     if supervised or describers:
         scoring_sheet(draft, source, {**supervised, **describers})
     if len(names) > 1:
         from excelml.models.summary import summary_sheet
 
         measures = {name: "accuracy" if model.is_classifier else "R²" for name, model in supervised.items()}
-        summary_sheet(draft, dataset.source, [(pages[name], measures.get(name, "")) for name in names])
+        summary_sheet(draft, dataset.source, [(tasks[name], measures.get(name, "")) for name in names])
     about_sheet(draft, dataset, origin, [tasks[name] for name in names])
     return Assembled(draft, names, notes, [warning for task in tasks.values() for warning in task.warnings])
 

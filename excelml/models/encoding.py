@@ -119,6 +119,12 @@ def encoded(
     return plain.then(table, step, names)
 
 
+def coded_width(feature: Feature) -> int:
+    """How many of the columns that `encoded` makes are this feature's."""
+    own = len(feature.indicators) + bool(feature.pooled) if feature.is_category else 1
+    return own + bool(feature.fill and feature.fill.indicator)
+
+
 def _statistic(feature: Feature, cells: Range, weight: Term) -> Term:
     assert feature.fill
     counted = weight * ISNUMBER(cells)

@@ -14,6 +14,7 @@ from excelml.models.knn.other_k import score_against_k
 from excelml.models.knn.search import BALLOT, Search, refuse_if_too_large
 from excelml.models.knn.views import Tried, fit_chart, nearest_rows
 from excelml.models.task import Prediction, Task
+from excelml.models.words import READY
 
 DEFAULT_K = 5
 
@@ -22,6 +23,7 @@ class Neighbours:
     def __init__(self, task: Task) -> None:
         self.task = task
         refuse_if_too_large(task)
+        task.status(READY).fill(READY)
         asked = task.parameter(
             "k",
             _chosen_k(task),

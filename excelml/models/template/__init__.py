@@ -27,8 +27,6 @@ FEATURES, MOST_FEATURES, FEWEST_ROWS = 15, 50, 20
 # For the target, and for columns that are no features, such as names.
 _MORE_COLUMNS = 5
 _MOST_CELLS = 500_000
-# These have nothing to solve, so their status speaks only of the table.
-_UNJUDGED = ("knn", "overview")
 
 
 class Plan(NamedTuple):
@@ -83,7 +81,7 @@ def lay_out(model: str, rows: int, features: int) -> tuple[Draft, list[Notice]]:
     task = Task(page, source, settings)
     task.shown.column("row", grid.row, format=WHOLE)
     task.shown.column("use", source.verdict).make_room(["A1000 is not a number"])
-    if model in _UNJUDGED:
+    if model == "overview":  # only its template has a status, which speaks of the table
         task.status(READY).fill(READY)
     scored = _fit(model, task, source)
     page.title = page.title.removesuffix(f": {TARGET}")
