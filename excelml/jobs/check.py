@@ -15,6 +15,7 @@ from excelml.errors import Notice
 from excelml.formula.address import Area
 from excelml.jobs.output import AnyPath
 from excelml.jobs.what_if import table_values
+from excelml.xlsx.reach import is_bulk_data
 from excelml.xlsx.read import WorkbookFile, open_workbook
 
 MOST_LISTED = 1000
@@ -49,7 +50,9 @@ def check(book: AnyPath) -> CheckResult:
     reasons: Counter[str] = Counter()
     differences: list[Difference] = []
     for sheet in file.book.sheets:
-        results = list(_results(file, engine, sheet.name)) if sheet.name in file.tabs else []
+        if sheet.name not in file.tabs or is_bulk_data(file, sheet.name):
+            continue
+        results = list(_results(file, engine, sheet.name))
         if not results:
             continue
         for result in results:

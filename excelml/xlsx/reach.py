@@ -18,13 +18,14 @@ _LAST_RUN = re.compile(r"[A-Za-z0-9]*\Z")
 # It can reach any sheet, so it also stands for a formula whose text we cannot see.
 _INDIRECT = b"indirect("
 _LONGEST_TEXT = 1 << 20
+_BULK_BYTES = 1 << 20
 
 
 def reachable_sheets(file: WorkbookFile, changed: Iterable[str]) -> list[str]:
     """The changed sheets and all that might depend on them, in the workbook's order."""
     book, reached = file.book, set(changed)
     texts = {
-        sheet.name: _formula_text(file, sheet.name)
+        sheet.name: b" ".join(_formula_texts(file, sheet.name))
         for sheet in book.sheets
         if reached and sheet.name not in reached
     }
@@ -60,16 +61,23 @@ def _sign(name: str) -> bytes:
     return max(_PLAIN_RUN.findall(name), key=len, default="").lower().encode()
 
 
-def _formula_text(file: WorkbookFile, sheet: str) -> bytes:
-    found, rest = [], b""
+def is_bulk_data(file: WorkbookFile, sheet: str) -> bool:
+    """Whether the sheet is large and surely holds no formula."""
+    with file.reading(sheet):
+        return file.package.size(file.tabs[sheet]) > _BULK_BYTES and not any(_formula_texts(file, sheet))
+
+
+def _formula_texts(file: WorkbookFile, sheet: str) -> Iterator[bytes]:
+    rest = b""
     with file.reading(sheet):
         for piece in (
             [file.source(sheet).xml] if file.is_read(sheet) else file.package.stream(file.tabs[sheet])
         ):
             piece = rest + piece
             if len(rest) > _LONGEST_TEXT or b"\0" in piece or (b"!" in piece and b"<!" in piece):
-                return _INDIRECT
+                yield _INDIRECT
+                return
             last_tag = max(piece.rfind(b"<"), 0)
-            found.append(b" ".join(_FORMULA.findall(piece, 0, last_tag)).lower())
+            if texts := _FORMULA.findall(piece, 0, last_tag):
+                yield b" ".join(texts).lower()
             rest = piece[last_tag:]
-    return b" ".join(filter(None, found))
