@@ -29,12 +29,6 @@ def model_sheets(book: Book) -> list[str]:
     return [sheet.name for sheet in book.sheets if StoredModel(book, sheet.name).formula("adj") is not None]
 
 
-def read_problem(book: Book, sheet: str) -> Problem:
-    stored = StoredModel(book, sheet)
-    problem = stored.with_objective(stored.bare())
-    return problem._replace(constraints=tuple(map(stored.constraint, stored.constraint_numbers())))
-
-
 class StoredModel:
     """A sheet's model piece by piece, so that a broken piece can be listed, dropped or replaced."""
 

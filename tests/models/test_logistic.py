@@ -10,10 +10,10 @@ from excelml.engine.engine import Engine
 from excelml.errors import InputError, ModelError
 from excelml.solver.statement import Statement
 from excelml.xlsx.read import open_workbook
-from excelml.xlsx.solver_names import read_problem
 from tests.support.built import SPA, cells, column, expected, named, reference, stored
 from tests.support.derivatives import assert_exact_derivatives
 from tests.support.outside import shared
+from tests.support.stored import read_problem
 
 D = pd.DataFrame({"x": range(1, 9), "y": [0, 0, 1, 0, 1, 0, 1, 1]})
 

@@ -28,8 +28,9 @@ from excelml.xlsx.patch import Patch
 from excelml.xlsx.reach import reachable_sheets
 from excelml.xlsx.read import WorkbookFile
 from excelml.xlsx.scan import scan_listing
-from excelml.xlsx.solver_names import model_sheets, problem_names, read_problem
+from excelml.xlsx.solver_names import model_sheets, problem_names
 from tests.support.handmade import parts_of, solver_xml, zipped
+from tests.support.stored import read_problem
 
 _ROW = (
     '<row r="{n}" spans="1:9"><c r="A{n}" s="1"><v>{n}.25</v></c><c r="B{n}" t="s"><v>1</v></c>'

@@ -5,9 +5,10 @@ from excelml.errors import ModelError
 from excelml.formula.parse import parse
 from excelml.formula.render import render
 from excelml.xlsx.read import WorkbookFile
-from excelml.xlsx.solver_names import model_sheets, problem_names, read_problem
+from excelml.xlsx.solver_names import model_sheets, problem_names
 from tests.support.books import area
 from tests.support.handmade import parts_of, solver_xml, zipped
+from tests.support.stored import read_problem
 
 MODEL = {"adj": "Sheet1!$A$1:$A$2", "opt": "Sheet1!$B$1", "typ": 1, "num": 1}
 MODEL |= {"lhs1": "Sheet1!$C$1", "rel1": 1, "rhs1": "Sheet1!$D$1"}
