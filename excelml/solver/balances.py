@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from excelml.engine.balances import lift_balances
-from excelml.solver.model import Bounds, Duals, Model, Outcome, Ranges
+from excelml.solver.model import Bounds, Duals, Model, Outcome, Ranges, cost_gradient
 
 
 def with_balances(real: Model) -> Model | None:
@@ -32,7 +32,7 @@ def real_outcome(real: Model, outcome: Outcome) -> Outcome | None:
     if duals is not None:
         duals = Duals(duals.rows[:height], duals.variables[:size])
     if ranges is not None:
-        costs = real.program.at_start().gradient(np.eye(1, 1 + height)[0])
+        costs = cost_gradient(real.program.at_start())
         (rise, fall), (up, down) = ranges.cost_room, ranges.limit_room
         ranges = Ranges(costs, (rise[:size], fall[:size]), (up[:height], down[:height]))
     if conflict is not None:

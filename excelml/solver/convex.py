@@ -9,7 +9,7 @@ from excelml.engine.links import Sparse
 from excelml.engine.program import Program
 from excelml.engine.tensor import Degree
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Bounds, Duals, Model, Outcome
+from excelml.solver.model import Bounds, Duals, Model, Outcome, cost_gradient
 from excelml.solver.quadratic import Quadratic, is_convex, minimise
 from excelml.solver.run import Run
 from excelml.solver.solution import Status
@@ -59,7 +59,7 @@ def _least_squares(model: Model, residuals: Program) -> Outcome:
         lower, upper = model.bounds.take(free)
         x[free] = np.where(sides < 0, lower, np.where(sides > 0, upper, x[free] + step / lengths))
     x = model.bounds.clip(x)
-    slopes = model.program.at(x).gradient(np.ones(1))
+    slopes = cost_gradient(model.program.at(x))
     is_held = (x == model.bounds.lower) | (x == model.bounds.upper)
     is_felt = np.abs(residuals.at(x).values @ columns) > 1e-11 * np.abs(x[free] * lengths).sum()
     is_held[free] &= is_felt
@@ -85,11 +85,11 @@ class _ConvexQuadratic:
 
     def __init__(self, model: Model, run: Run) -> None:
         self.run = run
-        self.cost_only = np.eye(1, 1 + model.height)[0]
+        cost_only = np.eye(1, 1 + model.height)[0]
         origin = model.program.at(np.zeros(model.size))
         jacobian = origin.jacobian()
         problem = Quadratic(
-            origin.hessian(self.cost_only), jacobian[0], jacobian[1:], model.bounds.joined(model.limits)
+            origin.hessian(cost_only), jacobian[0], jacobian[1:], model.bounds.joined(model.limits)
         )
         self.units, self.row_units = problem.units()
         self.problem = problem.in_units(self.units, self.row_units)
@@ -110,7 +110,7 @@ class _ConvexQuadratic:
             room = model.bounds.joined(model.limits).in_units(
                 np.concatenate([x, point.values[1:]]), all_units
             )
-            problem = self.problem._replace(gradient=point.gradient(self.cost_only) * self.units, bounds=room)
+            problem = self.problem._replace(gradient=cost_gradient(point) * self.units, bounds=room)
             step = minimise(problem, x / self.units, self.run)
             if step is None:
                 break

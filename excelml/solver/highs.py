@@ -11,7 +11,7 @@ from excelml.book.values import Floats
 from excelml.solver.matrices import Matrices
 from excelml.solver.model import Bounds, Duals, Ranges
 from excelml.solver.run import Run
-from excelml.solver.units import even_units, without_specks
+from excelml.solver.units import even_units, finest_cost_unit, without_specks
 
 State = highspy.HighsModelStatus
 # Below this many entries a linear program is solved sooner than presolve could look at it.
@@ -26,7 +26,8 @@ class LinearProgram:
     cost_unit: float
 
     def __init__(self, matrices: Matrices, run: Run, most_nodes: int | None = None) -> None:
-        self.run = run
+        """With `most_nodes` it only proposes a point, and proves nothing."""
+        self.run, self._must_prove = run, most_nodes is None
         self._give_up_after: float | None = None
         self.is_integer = bool(matrices.integer.any())
         rows = matrices.rows
@@ -65,9 +66,13 @@ class LinearProgram:
     def _load(self, matrices: Matrices) -> None:
         self.matrices, rows = matrices, matrices.rows
         self.row_units, self.units, self.cost_unit = even_units(matrices)
+        if self._must_prove:
+            self.cost_unit = min(self.cost_unit, finest_cost_unit(matrices.costs * self.units))
         self.bounds = matrices.bounds.in_units(0.0, self.units)
         self.limits = matrices.limits.in_units(0.0, self.row_units)
         values = rows.values * self.units[rows.columns] / self.row_units[rows.rows]
+        if self.is_integer:
+            values, self.limits = without_specks(rows, values, self.bounds, self.limits)
         self.highs.passModel(
             rows.width,
             rows.height,
@@ -80,7 +85,7 @@ class LinearProgram:
             *self.limits,
             rows.starts.astype(np.int32),
             rows.columns.astype(np.int32),
-            without_specks(rows, values) if self.is_integer else values,
+            values,
             matrices.integer.astype(np.int32),
         )
 

@@ -15,7 +15,7 @@ from excelml.engine.program import Program
 from excelml.engine.structure import lift_kinks, substituted
 from excelml.engine.tensor import Degree, Tensor, tensor
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Bounds, Duals, Model, Outcome, new_variables
+from excelml.solver.model import Bounds, Duals, Model, Outcome, cost_gradient, new_variables
 
 # A switch with a larger coefficient than this leaks through HiGHS's tolerance for whole numbers.
 _LARGEST_SWITCH = 1e8
@@ -92,7 +92,7 @@ class Unkinked:
         z = outcome.x[: self.model.size]
         x = self.real_point(z)
         point = self.model.program.at(z)
-        rounding = np.abs(point.gradient(np.eye(1, len(point.values))[0])) @ np.abs(z) + abs(point.values[0])
+        rounding = np.abs(cost_gradient(point)) @ np.abs(z) + abs(point.values[0])
         miss, cost = self.real.rank(x)
         if miss or not cost <= point.values[0] + 1e-8 * rounding + 1e-11:
             return None

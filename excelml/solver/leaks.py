@@ -8,7 +8,7 @@ from excelml.book.values import Floats
 from excelml.engine.links import Sparse
 from excelml.solver.highs import LinearProgram, State
 from excelml.solver.matrices import Matrices
-from excelml.solver.model import Bounds, Outcome
+from excelml.solver.model import Bounds, Model, Outcome
 from excelml.solver.run import Run
 from excelml.solver.solution import Status
 
@@ -39,6 +39,20 @@ def without_leaks(matrices: Matrices, run: Run) -> Outcome:
     if best is None:
         return Outcome(Status.INFEASIBLE if is_proved else Status.FAILED)
     return Outcome(Status.OPTIMAL, best, 0.0) if is_proved else Outcome(Status.FEASIBLE, best)
+
+
+def with_exact_limits(model: Model, matrices: Matrices, outcome: Outcome, run: Run) -> Outcome:
+    """In `x + M*(1-y) >= 4.3`, the limit 4.3 - M loses digits. With y settled, the formulas restore them."""
+    x, integer = outcome.x, matrices.integer
+    if x is None or integer.all() or run.stopped_by:
+        return outcome
+    constants = model.program.at(x * integer).values[1:]
+    rest = matrices.relaxed().between(Bounds(*(np.where(integer, x, end) for end in matrices.bounds)))
+    program = LinearProgram(rest._replace(limits=model.limits.in_units(constants, 1.0)), run)
+    if program.solve() != State.kOptimal or model.rank(exact := program.point())[0]:
+        return outcome
+    is_borne_out = abs(matrices.cost(exact) - matrices.cost(x)) <= 1e-6 * max(abs(matrices.cost(x)), 1.0)
+    return outcome._replace(x=exact) if is_borne_out else Outcome(Status.FEASIBLE, exact)
 
 
 def _tightened(node: Matrices, bounds: Bounds) -> Matrices:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from excelml.book import values as v
 from excelml.engine.arrange import is_error
-from excelml.engine.tensor import Tensor
+from excelml.engine.structure import lift_kinks, substituted
+from excelml.engine.tensor import Degree, Tensor
 from excelml.solver.model import Model
 from excelml.solver.run import Run
 from excelml.solver.space import Space
@@ -12,8 +16,15 @@ from excelml.solver.space import Space
 _SAMPLES = 8
 
 
-def unmasked(model: Model, run: Run) -> Model | None:
-    """The model in which IFERROR catches only the errors that are there whatever the variables are."""
+class Unmasked(NamedTuple):
+    """It `is_exact` if no error can come or go. Otherwise it rests on samples, and proves nothing."""
+
+    model: Model
+    is_exact: bool
+
+
+def unmasked(model: Model, run: Run) -> Unmasked | None:
+    """The model in which IFERROR catches only the errors that were there at every point tried."""
     tests = [step for step in model.program.steps if step.op is is_error]
     if not tests:
         return None
@@ -24,4 +35,11 @@ def unmasked(model: Model, run: Run) -> Model | None:
             point = model.program.at(x)
             always = {test: met & v.same(point.data(test), v.TRUE) for test, met in always.items()}
     settled = {test: Tensor(v.box_booleans(met)) for test, met in always.items()}
-    return model.replacing(settled)
+    tested = substituted({model.variables: model.variables, **settled}, [test.inputs[0] for test in tests])
+    return Unmasked(model.replacing(settled), is_piecewise_quadratic(model.variables, tested))
+
+
+def is_piecewise_quadratic(variables: Tensor, outputs: Sequence[Tensor]) -> bool:
+    """Whether only ABS, MAX and MIN keep them from being quadratic. No point then gives a new error."""
+    lifted, kinks = lift_kinks(variables, outputs)
+    return all(x.highest_degree <= Degree.QUADRATIC for x in (*lifted, *(kink.pieces for kink in kinks)))

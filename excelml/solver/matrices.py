@@ -59,6 +59,9 @@ class Matrices(NamedTuple):
     def relaxed(self) -> Matrices:
         return self._replace(integer=np.zeros_like(self.integer))
 
+    def has_big_m(self) -> bool:
+        return bool((np.abs(self.rows.values[self.integer[self.rows.columns]]) >= 1e9).any())
+
     def cost(self, x: Floats) -> float:
         return float(self.offset + self.costs @ x)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from excelml.book.values import Floats
 from excelml.engine.tensor import Degree
 from excelml.solver.matrices import Matrices
@@ -34,7 +36,14 @@ def _linear(model: Model, matrices: Matrices, run: Run) -> Outcome:
     run.method = "integer" if matrices.integer.any() else "linear"
     start = model.start if len(matrices.costs) == model.size and not model.permutations else None
     outcome = solve_linear(matrices.with_permutations(model.permutations), run, start)
-    return outcome if outcome.x is None else outcome._replace(x=outcome.x[: model.size])
+    if outcome.x is None:
+        return outcome
+    outcome = outcome._replace(x=outcome.x[: model.size])
+    if outcome.solved and len(matrices.costs) == model.size and matrices.has_big_m():
+        from excelml.solver.leaks import with_exact_limits
+
+        return with_exact_limits(model, matrices, outcome, run)
+    return outcome
 
 
 def _with_balances(model: Model, run: Run) -> Outcome | None:
@@ -119,23 +128,33 @@ def _by_branching(model: Model, run: Run) -> Floats | None:
 def _without_iferror(model: Model, run: Run) -> Outcome | None:
     if model.degree != Degree.STEPPED:
         return None
-    from excelml.solver.kinks import Unkinked
-    from excelml.solver.masking import unmasked
+    from excelml.solver.masking import is_piecewise_quadratic, unmasked
 
-    strict = unmasked(model, run)
-    if strict is None or strict.degree > Degree.KINKED:
+    found = unmasked(model, run)
+    if found is None or found.model.degree > Degree.KINKED:
         return None
-    # A polynomial, with or without kinks, gives no error anywhere, so its optimum is the real one.
-    if (Unkinked(strict).model if strict.degree == Degree.KINKED else strict).degree <= Degree.QUADRATIC:
+    strict = found.model
+    is_quadratic = is_piecewise_quadratic(strict.variables, [strict.cost, *strict.rows])
+    if is_quadratic and found.is_exact:
         return optimise(strict, run)
     # A whole number is often exactly 0, where the fallback of a ratio is meant to count.
-    if model.integer.any():
+    if model.integer.any() and not is_quadratic:
         return None
     outcome = optimise(strict, run)
-    if not outcome.solved or outcome.x is None or model.rank(outcome.x)[0]:
+    x = outcome.x
+    if not outcome.solved or x is None or (rank := model.rank(x))[0]:
         return None
+    if not model.cost_degree:
+        return outcome
+    is_faithful = np.allclose(model.program.at(x).values, strict.program.at(x).values, 1e-9, 0.0)
     is_unsettled = outcome.status is Status.FEASIBLE and outcome.receding is None and run.method != "search"
-    return _search(model, run, outcome.x) if is_unsettled and not run.stopped_by else outcome
+    if is_faithful and strict.cost_degree and not is_quadratic and not is_unsettled:
+        is_proved = outcome.status is Status.OPTIMAL
+        return outcome._replace(status=Status.LOCAL, gap=None) if is_proved else outcome
+    if run.stopped_by:
+        return Outcome(Status.FEASIBLE, x)
+    run.offer(x, rank, model)
+    return _by_enumeration(model, run) or _search(model, run, x)
 
 
 def _without_kinks(model: Model, run: Run) -> Outcome | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from excelml.book.values import Floats, Indices, Mask
 from excelml.engine.links import Sparse
-from excelml.engine.program import Program
+from excelml.engine.program import Point, Program
 from excelml.engine.tensor import Degree, Op, Tensor
 from excelml.solver.solution import Status
 
@@ -29,6 +29,10 @@ _FEW_VARIABLES = 150
 
 def new_variables(start: Floats) -> Tensor:
     return Tensor(start.reshape(1, 1, 1, 1, -1), Op(), degree=int(Degree.AFFINE))
+
+
+def cost_gradient(point: Point) -> Floats:
+    return point.gradient(np.eye(1, len(point.values))[0])
 
 
 class Bounds(NamedTuple):

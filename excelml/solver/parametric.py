@@ -21,7 +21,7 @@ from excelml.formula.tree import Ref
 from excelml.solver.matrices import Matrices
 from excelml.solver.run import Run
 from excelml.solver.solution import Options, Status
-from excelml.solver.statement import NON_NEGATIVE, Statement
+from excelml.solver.statement import Statement
 
 
 class Settled(NamedTuple):
@@ -47,7 +47,7 @@ def parametric(
     if np.isnan(model.program.at_start().values).any():
         return None
     widened = problem._replace(variables=(*statement.areas, *inputs), non_negative=False)
-    whole = ParametricModel(statement.engine, widened, statement.lower_entries == NON_NEGATIVE, outputs)
+    whole = ParametricModel(statement.engine, widened, statement.at_least_zero, outputs)
     return whole if whole.model.degree <= Degree.SMOOTH else None
 
 
@@ -60,7 +60,7 @@ class ParametricModel:
         statement = Statement(engine, problem)
         self.model, self.sign, self.size = statement.model, statement.sign, len(at_least_zero)
         self.bounds = self.model.bounds.take(np.arange(self.size))
-        self.bounds.lower[at_least_zero] = 0.0
+        self.bounds.lower[at_least_zero & (self.bounds.lower < 0)] = 0.0
         self.integer = self.model.integer[: self.size]
         _, variables, traced = trace(engine, statement.areas, [*map(Ref.to, outputs)], problem.sheet)
         self._outputs = join([*map(as_row, traced)]) if traced else tensor(np.empty(0))

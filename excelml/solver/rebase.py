@@ -12,7 +12,7 @@ from excelml.book.values import Floats
 from excelml.engine.reduce import matrix_product
 from excelml.engine.structure import substituted
 from excelml.engine.tensor import tensor
-from excelml.solver.model import Bounds, Duals, Model, new_variables
+from excelml.solver.model import Bounds, Duals, Model, cost_gradient, new_variables
 from excelml.solver.newton import Local, newton
 from excelml.solver.run import Run
 
@@ -40,7 +40,7 @@ def rebased(model: Model, local: Local, run: Run) -> Local:
         or found.rank[1] > local.rank[1] + found.noise + local.noise
     ):
         return local
-    slopes = np.where(free, 0.0, model.program.at(x).gradient(one))
+    slopes = np.where(free, 0.0, cost_gradient(model.program.at(x)))
     if ((slopes > 0) & (x > model.bounds.lower) | (slopes < 0) & (x < model.bounds.upper)).any():
         return local
     return Local(x, model.rank(x), max(found.noise, local.noise), local.units, Duals(np.empty(0), slopes))

@@ -8,7 +8,7 @@ from excelml.book.values import Floats, Indices
 from excelml.engine.tensor import Degree
 from excelml.errors import Notice
 from excelml.solver import messages
-from excelml.solver.model import Model, Outcome
+from excelml.solver.model import Model, Outcome, cost_gradient
 from excelml.solver.run import Run
 from excelml.solver.solution import Status
 from excelml.solver.statement import NON_NEGATIVE, Statement
@@ -23,7 +23,7 @@ def is_flat(model: Model, outcome: Outcome, run: Run) -> bool:
     cost = model.program.at_start().values[0]
     if model.rank(outcome.x)[1] != cost:
         return False
-    if model.program.at(outcome.x).gradient(np.eye(1, 1 + model.height)[0]).any():
+    if cost_gradient(model.program.at(outcome.x)).any():
         return False
     from excelml.solver.space import Space
 

@@ -18,6 +18,7 @@ from excelml.solver.space import Space, typical_sizes
 _LARGE, _HUGE = 30_000, 1_000_000
 _FEW_RESTARTS, _MOST_RESTARTS = 4, 150
 _SPREADS = (0.5, 1.5, 1.0, 3.0)
+_STARTS_FOR_ROOT = 24
 
 
 def solve_smooth(model: Model, run: Run) -> Outcome:
@@ -25,6 +26,7 @@ def solve_smooth(model: Model, run: Run) -> Outcome:
     restarts = _Restarts(model, run)
     try:
         restarts.run_all()
+        restarts.leave_asymptote()
     except Stopped:
         if restarts.best is None or (model is run.model and run.best_rank < restarts.best.rank):
             raise
@@ -115,6 +117,17 @@ def _polished(model: Model, x: Floats, run: Run, known: Sequence[Local] = ()) ->
     return local
 
 
+def _is_asymptote(model: Model, x: Floats) -> bool:
+    """Whether x has gone far, to where an equation is met only because its slope has faded as well."""
+    if not (np.abs(x) > 10 * np.maximum(np.abs(model.start), 1.0)).any():
+        return False
+    point = model.program.at(x)
+    slopes = point.sparse_jacobian()
+    reach = slopes._replace(values=np.abs(slopes.values)).times(np.maximum(np.abs(x), 1.0))[1:]
+    is_faded = model.limits.excess(point.values[1:]) >= 1e-4 * reach
+    return bool((is_faded & (model.limits.lower == model.limits.upper)).any())
+
+
 class _Restarts:
     """Each begins from the best of a batch of random points. They go on while new optima keep appearing."""
 
@@ -147,6 +160,19 @@ class _Restarts:
             x = self._next_start(space, best, count, batch)
             if x is not None and self._note(found := self._descent(x, best)):
                 best, last_gain = found, count + 1
+
+    def leave_asymptote(self) -> None:
+        """A present value nears 0 at an endless rate, but the rate that is wanted is its root."""
+        model, best = self.model, self.best
+        if model.cost_degree or best is None or best.rank[0] or not _is_asymptote(model, best.x):
+            return
+        space = Space(model, self.run)
+        starts = space.sample(_STARTS_FOR_ROOT, space.start, 2.0)
+        for x in starts[np.abs(starts).max(axis=1).argsort()]:
+            found = local_optimum(model, x, self.run, 1)
+            if not found.rank[0] and not _is_asymptote(model, found.x):
+                self.best = found
+                return
 
     def _next_start(self, space: Space, best: Local, count: int, batch: int) -> Floats | None:
         around = space.start if count % 2 or best.receding is not None else best.x

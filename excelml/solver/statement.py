@@ -55,7 +55,8 @@ class Statement:
         self.bounds = Bounds(np.full(self.size, -np.inf), np.full(self.size, np.inf))
         self.lower_entries: Entries = np.full(self.size, NOTHING)
         self.upper_entries: Entries = np.full(self.size, NOTHING)
-        self._has_floor = np.zeros(self.size, bool)
+        # The variables to which the non-negative setting applies.
+        self.at_least_zero = np.full(self.size, problem.non_negative)
         self.kinds = [
             (constraint.relation, self._marked(constraint))
             for constraint in problem.constraints
@@ -191,9 +192,8 @@ class Statement:
         is_bound = is_fixed & (positions >= 0)
         if is_bound.any():
             self._tighten(relation, positions[is_bound], limit[is_bound], entries[is_bound])
-            self._has_floor[positions[is_bound]] |= relation is not Relation.AT_MOST and _is_plain(
-                comparison.right
-            )
+            if relation is not Relation.AT_MOST and _is_plain(comparison.right):
+                self.at_least_zero[positions[is_bound]] = False
             kept = np.flatnonzero(~is_bound)
             if not len(kept):
                 return None
@@ -231,9 +231,8 @@ class Statement:
                 self._tighten(Relation.AT_MOST, positions, highest, KIND)
             if relation is Relation.ALL_DIFFERENT:
                 permutations.append(positions)
-        if self.problem.non_negative:
-            free = ~self._has_floor & (self.bounds.lower < 0)
-            self.bounds.lower[free], self.lower_entries[free] = 0.0, NON_NEGATIVE
+        raised = self.at_least_zero & (self.bounds.lower < 0)
+        self.bounds.lower[raised], self.lower_entries[raised] = 0.0, NON_NEGATIVE
         if integer.any():
             self.bounds.lower[integer] = np.ceil(self.bounds.lower[integer] - 1e-9) + 0.0
             self.bounds.upper[integer] = np.floor(self.bounds.upper[integer] + 1e-9)

@@ -9,11 +9,14 @@ import numpy as np
 from excelml.book.values import Floats, Indices
 from excelml.engine.links import Sparse
 from excelml.solver.matrices import Matrices
+from excelml.solver.model import Bounds
 
 # A coefficient this far below the largest of both its row and its column is often left by rounding.
 _DUST = 1e-9
 # The largest coefficient that HiGHS is given.
 _MOST = 1e11
+# HiGHS takes a cost below 1e-7 for 0, however far its variable could go.
+_FAINTEST_COST = 1e-5
 
 
 class Units(NamedTuple):
@@ -40,10 +43,23 @@ def even_units(matrices: Matrices) -> Units:
     )
 
 
-def without_specks(rows: Sparse, values: Floats) -> Floats:
-    """HiGHS crashes on an integer program with a row whose coefficients lie 1e15 apart."""
+def finest_cost_unit(costs: Floats) -> float:
+    """The largest unit in which HiGHS overlooks none of these costs, but for those that rounding left."""
+    sizes = np.abs(costs)
+    return _near(sizes[sizes > 1e-11 * sizes.max()].min(initial=1e300) / _FAINTEST_COST)
+
+
+def without_specks(rows: Sparse, values: Floats, bounds: Bounds, limits: Bounds) -> tuple[Floats, Bounds]:
+    """HiGHS crashes on an integer program with a row whose coefficients lie 1e15 apart.
+
+    A coefficient that is small only beside a big M is real, so the limits make room for what it could add.
+    """
     sizes = np.abs(values)
-    return values * (sizes > 1e-13 * _largest(rows.rows, sizes))
+    is_speck = sizes <= 1e-13 * _largest(rows.rows, sizes)
+    if (is_real := is_speck & (np.abs(rows.values) > 1e-4)).any():
+        least, most = bounds.image(rows._replace(values=values * is_real))
+        limits = Bounds(limits.lower - most, limits.upper - least)
+    return values * ~is_speck, limits
 
 
 def _near(size: float) -> float:

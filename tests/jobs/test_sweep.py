@@ -73,6 +73,12 @@ def test_integers_and_bounds_that_follow_the_input():
     assert objectives(bounded) == [best_profit(bounds=each) for each in bounds]
 
 
+def test_a_floor_that_is_an_expression_keeps_the_non_negative_setting():
+    result = excelml.sweep("mix.xlsx", vary={"J1": [0, 6, 9]}, subject_to="D2 >= J1-1")
+    bounds = [[(0, None), (0, None), (least, None)] for least in (0, 5, 8)]
+    assert objectives(result) == [best_profit(bounds=each) for each in bounds]
+
+
 @pytest.mark.parametrize(
     ("formula", "values", "profits"),
     [

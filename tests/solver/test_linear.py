@@ -144,6 +144,19 @@ def test_nothing_leaks_through_a_big_m(seed):
         assert (solution.status, solution.objective) == ("optimal", pytest.approx(expected, rel=1e-9))
 
 
+@pytest.mark.parametrize(("big", "status"), [("1E9", "optimal"), ("1E13", "feasible"), ("1E15", "feasible")])
+def test_either_or_with_a_big_m_keeps_its_small_limits(big, status):
+    cells = {"E1": f"=A1+{big}*B1", "E2": f"=A2+{big}*(1-B1)", "F1": "=A1+A2"}
+    solution = solved(cells, "min F1", "A1:A2,B1", "B1 bin", "E1 >= 7.1", "E2 >= 4.3", non_negative=True)
+    assert (solution.status, solution.objective) == (status, pytest.approx(4.3, rel=1e-12))
+
+
+def test_a_big_m_does_not_force_its_switch_on():
+    cells = {"E1": "=A1+1E15*B1", "F1": "=A1+100*B1"}
+    solution = solved(cells, "min F1", "A1:B1", "B1 bin", "E1 >= 4.3", non_negative=True)
+    assert (solution.status, solution.objective) == ("optimal", pytest.approx(4.3))
+
+
 def test_a_conflict_names_only_its_own_constraints_and_moves_nothing():
     engine = engine_of({**PLANT, "A2:D2": ["Make", 1, None, 3]})
     solution = solve(engine, problem_of("max E3", "B2:D2", LIMITS, "B2 >= 3", "C2 >= 5", non_negative=True))
@@ -250,3 +263,10 @@ def test_a_linear_model_does_not_import_scipy():
 def test_a_model_with_only_bounds_has_ranges_too():
     solution = solved({"B1": "=3*A1-2*A2"}, "max B1", "A1:A2", "A1:A2 >= 1", "A1:A2 <= 4", sensitivity=True)
     assert [line[-4:] for line in solution.report.variables] == [(3, 3, math.inf, 3), (-2, -2, 2, math.inf)]
+
+
+@pytest.mark.parametrize("kinds", [[], ["A1:A2 int"]])
+def test_a_tiny_price_on_a_huge_quantity_counts(kinds):
+    cells = {"B1": "=5*A1+3*A2+5E-8*A3", "B2": "=A1+A2", "B3": "=A1+A3"}
+    solution = solved(cells, "max B1", "A1:A3", "B2 <= 1", "B3 <= 1E9", *kinds, non_negative=True)
+    assert (solution.status, solution.objective) == ("optimal", pytest.approx(55))

@@ -97,6 +97,32 @@ def test_an_error_that_iferror_hides_at_the_answer_is_remarked():
     assert "B1" in solution.warnings[0].message
 
 
+@pytest.mark.parametrize(
+    ("formula", "goal", "limits", "best"),
+    [
+        ("=IFERROR(VLOOKUP(A1,D1:E1,2,FALSE),0)-A1", "max B1", [], 7),
+        ("=IFERROR(VLOOKUP(A1,D1:E1,2,FALSE),0)", "min A1", ["B1 >= 50"], 7),
+        ("=IF(ISERROR(1/A1),2000,A1)", "max B1", [], 0),
+    ],
+)
+def test_an_error_that_comes_and_goes_proves_nothing(formula, goal, limits, best):
+    cells = {"A1": 1, "D1:E1": [7, 100], "B1": formula}
+    solution = solved(cells, goal, "A1", "A1 int", "A1 <= 1000", *limits, non_negative=True)
+    assert (solution.status, solution.values) == ("optimal", [best])
+
+
+def test_an_error_can_be_all_that_bounds_the_objective():
+    solution = solved({"A1": 1, "B1": "=IF(ISERROR(SQRT(10-A1)),0,A1)"}, "max B1", "A1")
+    assert (solution.status, solution.objective) == ("feasible", pytest.approx(10))
+
+
+def test_an_error_near_the_start_may_be_gone_at_the_optimum():
+    cells = {"A1": 1, "B1": "=IFERROR(SQRT(A1-1000),0)+LN(A1)-A1/2000"}
+    x = np.linspace(1000, 2e6, 200_000)
+    best = (np.sqrt(x - 1000) + np.log(x) - x / 2000).max()
+    assert solved(cells, "max B1", "A1").objective == pytest.approx(best)
+
+
 def test_variables_that_move_a_reference():
     cells = {"B1": "=SUM(OFFSET(C1,A1,0,2,1))", "C1:C7": [5, 3, 4, 1, 2, 8, 1]}
     assert solved(cells, "min B1", "A1", "A1 int", "A1 <= 5", non_negative=True).values == [3]

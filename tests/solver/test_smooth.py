@@ -268,3 +268,10 @@ def test_a_row_that_is_left_out_may_be_far_on_the_wrong_side():
     cells, *rest = logistic([*X, 1000], [*Y, 0], "=-H2*LN(1+EXP((1-2*A2)*B2))")
     solution = solved({**cells, "H2:H10": [1] * 8 + [0]}, *rest, restarts=False)
     assert (solution.status, solution.values) == ("local", pytest.approx([-2.673380, 0.594084], abs=1e-6))
+
+
+@pytest.mark.parametrize("start", [0, 2, 10])
+def test_a_target_is_met_at_its_root_and_not_on_an_asymptote(start):
+    cells = {"A1": start, "D1:D3": [-100, 0, 144], "B1": "=NPV(A1,D1:D3)"}
+    solution = solved(cells, "value B1 0", "A1", non_negative=True)
+    assert solution.values == pytest.approx([0.2])
