@@ -104,7 +104,8 @@ class Task:
         """1 for a row that trains or tests, and 0 for a template's spare row."""
         if not self.settings.live:
             return 1
-        return self.train.weight + self.source.test.weight if self.source.test else self.train.weight
+        trains, test = self.train.weight, self.source.test
+        return trains + test.weight if test and isinstance(test.weight, Expr) else trains
 
     def calculate(self) -> Calculation:
         return self.page.draft.calculate()

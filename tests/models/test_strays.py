@@ -26,7 +26,7 @@ def status_after(path, model, column, value):
 
 def test_every_model_names_the_column_until_it_is_refitted(build):
     models = ["logistic", "linear", "ridge", "lasso", "kernel-ridge", "knn", "svm", "pca", "kmeans"]
-    path = build(drawn(30, "two"), model=[*models, "overview"], alpha=0.1).workbook
+    path = build(drawn(30, "two"), model=[*models, "overview"], alpha=0.1, C=1).workbook
 
     def type_mauve(book):
         header, first, *_ = cells(book, "Data", "data")
