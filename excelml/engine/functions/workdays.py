@@ -58,7 +58,7 @@ def _by_working_days(
 
     def count(a: Floats, b: Floats) -> Floats:
         first, last = np.minimum(as_days(a), as_days(b)), np.maximum(as_days(a), as_days(b))
-        days = np.busday_count(first, last + 1, busdaycal=working) * np.where(
+        days = np.busday_count(first, last + np.timedelta64(1, "D"), busdaycal=working) * np.where(
             as_days(a) > as_days(b), -1.0, 1.0
         )
         return np.where((b >= 0) & (b < calendar.last + 1), days + 0.0, v.NUM)
