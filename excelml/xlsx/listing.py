@@ -187,6 +187,8 @@ class _Lister:
         close = self.parser.CurrentByteIndex
         end = markup.element_end(self.xml, start, close)
         if path == "value":
+            if self.value_span[1]:
+                raise Damage(f"cell {cell_name(self.row, self.column)} holds two values")
             self.value_span, self.has_value = (start, end), True
         elif path == "cell":
             kind, style, _dynamic = self.traits
