@@ -165,8 +165,8 @@ def fail_as_circular(store: Store, group: list[Block]) -> None:
             read_all_mentioned(reading, block.formula)
     whole = having_read([reading.result(_unknown(reading.area)) for reading in readings], tensor(v.NA))
     changed = not store.placed.isdisjoint(group) or any(np.any(reading.flags) for reading in readings)
+    cause = f"{cells[0]} is in a circular reference ({names})"
     for block in group:
-        cause = f"{cells[0]} is in a circular reference ({names})"
         store.computed[block] = _failed(block, cause, CHANGED if changed else 0, whole)
 
 

@@ -23,13 +23,12 @@ class Reading:
     ) -> None:
         self.store, self.book, self.area = store, store.book, area
         date1904.set(self.book.date1904)
-        sheet, top, left, bottom, right = area
+        _, top, left, bottom, right = area
         rows: Coordinate = top if is_one_array or top == bottom else np.arange(top, bottom + 1)[:, None]
         if only_rows is not None:
             rows = only_rows[:, None]
         columns: Coordinate = left if is_one_array or left == right else np.arange(left, right + 1)[None, :]
         self._sides = (rows, columns, bottom, right) if is_one_array else (rows, columns, rows, columns)
-        self._sheet = sheet
         self._on_axes = True
         self.reads: dict[Area, None] = {}
         self.sources: dict[Block, None] = {}
@@ -40,7 +39,7 @@ class Reading:
 
     @property
     def here(self) -> Reference:
-        return Reference(self, self._sheet, *self._sides)
+        return Reference(self, self.area.sheet, *self._sides)
 
     def cells(self, sheet: str) -> Cells:
         return self.store.cells(sheet)
