@@ -10,14 +10,8 @@ from pathlib import Path
 
 import openpyxl
 
+from benchmarks.peers.libreoffice import ALWAYS_RECALCULATE
 from tests.support.outside import program
-
-# Without this setting LibreOffice keeps stored values, and we would check our numbers against themselves.
-ALWAYS_RECALCULATE = """<?xml version="1.0" encoding="UTF-8"?>
-<oor:items xmlns:oor="http://openoffice.org/2001/registry">
-<item oor:path="/org.openoffice.Office.Calc/Formula/Load">
-<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item>
-</oor:items>"""
 
 
 @functools.cache
